@@ -1,0 +1,49 @@
+"""Document-level target sentiment analysis with coreference.
+
+Importing this package registers its model, pipeline, dataset and metric with the Hugging Face
+libraries.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import registration
+from .checkpoints import checkpoint
+from .records_dtsa_coref import RecordError, derive_targets, validate_record
+
+if TYPE_CHECKING:
+    from .configuration_dtsa_coref import DtsaCorefConfig
+    from .modeling_dtsa_coref import DtsaCorefModel
+    from .pipeline_dtsa_coref import TargetSentimentPipeline
+    from .processing_dtsa_coref import DtsaCorefProcessor
+
+__version__ = "0.1.0"
+__all__ = [
+    "DtsaCorefConfig",
+    "DtsaCorefModel",
+    "DtsaCorefProcessor",
+    "RecordError",
+    "TargetSentimentPipeline",
+    "checkpoint",
+    "derive_targets",
+    "validate_record",
+]
+
+# Loaded on use, so that the command answers `--help` without importing torch.
+_LAZY = {
+    "DtsaCorefConfig": "configuration",
+    "DtsaCorefModel": "modeling",
+    "DtsaCorefProcessor": "processing",
+    "TargetSentimentPipeline": "pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}_dtsa_coref", __name__), name)
+
+
+registration.register_names()
+if not registration.is_own_command():
+    registration.register_model()

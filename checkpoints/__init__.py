@@ -1,0 +1,74 @@
+"""The models that come with the package."""
+
+import hashlib
+import logging
+import shutil
+import tempfile
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
+
+NAMES = ("small", "base")
+FOLDER = Path(__file__).parent
+# How a model was trained and what it scored; its card is written from this.
+SUMMARY = "training_summary.json"
+
+
+def checkpoint(name: str = "small") -> str:
+    """The folder of a bundled model, as an ordinary checkpoint.
+
+    ```python
+    model = AutoModel.from_pretrained(dtsa_coref.checkpoint("small"))
+    ```
+
+    `"small"` needs no network. `"base"` downloads its encoder on first use, and is then kept
+    under `HF_HOME`.
+    """
+    if name not in NAMES:
+        raise ValueError(f"There is no bundled model {name!r}; choose {' or '.join(NAMES)}.")
+    return _whole(FOLDER / name)
+
+
+def resolve_model(model: str) -> str:
+    """What `from_pretrained` takes for `--model`: a bundled name, a folder or a Hub id."""
+    if model in NAMES:
+        return checkpoint(model)
+    path = Path(model).expanduser()
+    if (path / "config.json").is_file():
+        return _whole(path)
+    if path.exists() or model.count("/") != 1 or model[0] in "./~" or path.parent.is_dir():
+        raise FileNotFoundError(
+            f"{model} is not a checkpoint's folder (it has no config.json). "
+            "--model takes small, base, a folder or a Hub id such as NAME/MODEL."
+        )
+    return model
+
+
+def _whole(folder: Path) -> str:
+    """The folder itself or, if it holds only an adapter, its merged copy in the user's cache."""
+    if not (folder / "encoder.json").is_file():
+        return str(folder)
+    from filelock import FileLock
+    from huggingface_hub import constants
+
+    # The merged folder carries our code, so a change to either makes a new one.
+    digest = hashlib.sha256()
+    for file in (*sorted(folder.iterdir()), *sorted(FOLDER.parent.glob("*_dtsa_coref.py"))):
+        if file.suffix in (".json", ".safetensors", ".py"):
+            digest.update(file.read_bytes())
+    cache = Path(constants.HF_HOME) / "dtsa_coref"
+    merged = cache / f"{folder.name}-{digest.hexdigest()[:16]}"
+    if merged.is_dir():
+        return str(merged)
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache / "merge.lock"):
+        if not merged.is_dir():
+            from .adapter import merge_adapter
+
+            logger.info("Merging %s with its encoder into %s, once.", folder.name, merged)
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                merge_adapter(folder).save_pretrained(Path(scratch, "model"))
+                if (folder / SUMMARY).is_file():
+                    shutil.copyfile(folder / SUMMARY, Path(scratch, "model", SUMMARY))
+                Path(scratch, "model").rename(merged)
+    return str(merged)

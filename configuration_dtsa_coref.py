@@ -1,0 +1,102 @@
+"""Configuration of a dtsa-coref model."""
+
+from typing import Any
+
+from transformers import AutoConfig, PreTrainedConfig
+
+from .records_dtsa_coref import SENTIMENTS
+
+FORMAT_VERSION = 1
+HEADS = ("entity", "dual_path")
+TASK = "target-sentiment"
+
+
+class DtsaCorefConfig(PreTrainedConfig):
+    """Settings of the encoder, the head and the decoding.
+
+    ```python
+    config = DtsaCorefConfig(encoder_config=AutoConfig.from_pretrained("FacebookAI/roberta-base"))
+    ```
+
+    Args:
+        encoder_config: The encoder's own config, or its dictionary.
+        head: `"entity"`, or `"dual_path"` for the paper's model.
+        sentiment_labels: The sentiments, besides "not judged".
+        window_size: Tokens in one encoder pass, the two special tokens included.
+        window_overlap: Tokens that neighbouring windows share.
+        max_span_width: Tokens in the longest mention.
+        allow_overlaps: Whether decoding keeps mentions that overlap.
+        mention_threshold: Probability above which a span is a mention.
+        calibration: Slope and intercept that map the logit of a raw confidence to a `score`.
+        min_score: Targets that score lower are left out, unless the caller sets another limit.
+        head_size: Width of the entity head; half the encoder's by default.
+        head_dropout: Dropout inside either head.
+        max_span_distance: The paper's t: tokens from a span's start to its end.
+        span_threshold: The paper's theta, on the sum of the start and end logits.
+        max_candidates: The paper's K: spans kept in each window.
+        coref_weight: The paper's alpha. At 0 there is no right path, which is Seq2Struct*.
+        has_tokenizer: Whether the checkpoint holds a tokenizer; set on saving.
+        format_version: Version of the checkpoint's format.
+    """
+
+    model_type = "dtsa_coref"
+    sub_configs = {"encoder_config": AutoConfig}
+
+    encoder_config: Any = None
+    head: str = "entity"
+    sentiment_labels: list[str] | tuple[str, ...] = SENTIMENTS
+    window_size: int = 512
+    window_overlap: int = 128
+    max_span_width: int = 12
+    allow_overlaps: bool = False
+    mention_threshold: float = 0.5
+    calibration: list[float] | tuple[float, ...] = (1.0, 0.0)
+    min_score: float = 0.0
+    head_size: int | None = None
+    head_dropout: float = 0.1
+    max_span_distance: int = 8
+    span_threshold: float = -0.1
+    max_candidates: int = 60
+    coref_weight: float = 0.5
+    has_tokenizer: bool = False
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"This checkpoint has format version {self.format_version}, and this dtsa-coref "
+                f"reads up to version {FORMAT_VERSION}. Upgrade dtsa-coref to load it."
+            )
+        if self.encoder_config is None:
+            self.encoder_config = {"model_type": "bert"}
+        if isinstance(self.encoder_config, dict):
+            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+        if self.head_size is None:
+            self.head_size = max(8, self.encoder_config.hidden_size // 16 * 8)
+        self.sentiment_labels = list(self.sentiment_labels)
+        self.calibration = list(self.calibration)
+        self.check()
+        # With this key, `pipeline()` demands trust_remote_code even for a registered task.
+        if not type(self).__module__.startswith("transformers_modules."):
+            kwargs.pop("custom_pipelines", None)
+        super().__post_init__(**kwargs)
+
+    def check(self) -> None:
+        """Raise on a setting that cannot work."""
+        if self.head not in HEADS:
+            raise ValueError(f"head is {self.head!r}; choose one of {', '.join(HEADS)}.")
+        labels = self.sentiment_labels
+        if not labels or len(set(labels)) < len(labels):
+            raise ValueError(f"sentiment_labels is {labels!r}; give one or more distinct labels.")
+        if not 0 <= self.window_overlap < self.window_size - 2:
+            raise ValueError(
+                f"window_overlap is {self.window_overlap}; it must be from 0 to "
+                f"{self.window_size - 3}, as window_size is {self.window_size}."
+            )
+        if self.coref_weight < 0:
+            raise ValueError(f"coref_weight is {self.coref_weight}; it must not be negative.")
+
+    @property
+    def span_width(self) -> int:
+        """Tokens in the longest mention that the chosen head can find."""
+        return self.max_span_width if self.head == "entity" else self.max_span_distance + 1

@@ -1,0 +1,209 @@
+"""The paper's head (section 4.2): a left path for targets and a right path for coreference."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .configuration_dtsa_coref import DtsaCorefConfig
+from .spans_dtsa_coref import (
+    MASKED,
+    DtsaCorefOutput,
+    Gold,
+    band,
+    binary_loss,
+    class_loss,
+    first_and_last,
+    join_blocks,
+    partner_blocks,
+    positions,
+    take,
+    whole_words,
+)
+
+NONE, HIERARCHY, COREFERENCE = range(3)
+IGNORE = -100
+
+
+def edge_labels(spans: Tensor) -> Tensor:
+    """`(batch, tokens, 2)`: whether a span of the band starts, and whether one ends, there."""
+    length = spans.shape[1]
+    ends = [F.pad(spans[..., w], (w, 0))[:, :length] for w in range(spans.shape[2])]
+    return torch.stack([spans.any(-1), torch.stack(ends).any(0)], -1)
+
+
+def token_entities(spans: Tensor) -> Tensor:
+    """`(batch, tokens)`: the number of the entity whose mention covers each token, or 0."""
+    length = spans.shape[1]
+    reaching = [F.pad(spans[..., w:].amax(-1), (w, 0))[:, :length] for w in range(spans.shape[2])]
+    return torch.stack(reaching).amax(0).clamp(min=0)
+
+
+class DualPathHead(nn.Module):
+    """Start and end classifiers for each path, and one pair classifier for both."""
+
+    label_layer = "sentiment.2."
+
+    def __init__(self, config: DtsaCorefConfig) -> None:
+        super().__init__()
+        self.config = config
+        size = config.encoder_config.hidden_size
+        self.has_right_path = config.coref_weight > 0
+        self.encoder_passes = 2 if self.has_right_path else 1
+        self.project = nn.Identity()
+        self.left_edges = nn.Linear(size, 2)
+        self.span_vector = nn.Linear(2 * size, size)
+        self.context_query = nn.Linear(size, size)
+        self.sentiment = nn.Sequential(
+            nn.Linear(2 * size, size), nn.GELU(), nn.Linear(size, 1 + len(config.sentiment_labels))
+        )
+        self.pair_own = nn.Linear(size, size // 2)
+        self.pair_other = nn.Linear(size, size // 2)
+        self.pair_classes = nn.Linear(size, 3)
+        self.dropout = nn.Dropout(config.head_dropout)
+        if self.has_right_path:
+            self.right_edges = nn.Linear(size, 2)
+            self.token_bilinear = nn.Linear(size, size, bias=False)
+            self.token_bias = nn.Embedding(1, 1)
+
+    def forward(
+        self, passes: list[Tensor], is_token: Tensor, word_ids: Tensor, gold: Gold | None
+    ) -> DtsaCorefOutput:
+        left, right = passes[0], passes[-1]
+        naming = self.span_scores(self.left_edges(left), word_ids)
+        mention = naming
+        if self.has_right_path:
+            mention = naming.maximum(self.span_scores(self.right_edges(right), word_ids))
+        loss = None
+        if gold is not None:
+            terms = self.loss_terms(left, right, is_token, word_ids, gold)
+            main = terms["extraction"] + terms["sentiment"] + terms["hierarchy"]
+            auxiliary = sum(terms[name] for name in ("coreference", "token") if name in terms)
+            loss = main + self.config.coref_weight * auxiliary
+
+        # Without dropout both paths have the same states, so one set of pairs serves both.
+        with torch.no_grad():
+            spans = positions((mention > MASKED).flatten(1))
+            vectors = self.vectors(left, spans)
+            partners, pairs = self.pair_logits(vectors)
+            relations = pairs - pairs[..., NONE, None]
+            return DtsaCorefOutput(
+                loss=loss,
+                spans=first_and_last(spans, self.config.span_width),
+                mention_logits=take(mention.flatten(1), spans).masked_fill(spans < 0, MASKED),
+                sentiment_logits=self.sentiment_logits(vectors, spans, left, is_token),
+                partners=partners,
+                coreference_logits=relations[..., COREFERENCE],
+                parent_logits=relations[..., HIERARCHY],
+                naming_logits=take(naming.flatten(1), spans).masked_fill(spans < 0, MASKED),
+            )
+
+    def span_scores(self, edges: Tensor, word_ids: Tensor) -> Tensor:
+        """The band of summed logits, masked except where a span passes the paper's rules."""
+        config = self.config
+        start, end = edges[..., :1].detach().float(), band(edges[..., 1].float(), config.span_width)
+        scores = start + end.detach()
+        passing = (start > 0) & (end > 0) & (scores > config.span_threshold)
+        scores = scores.masked_fill(~(passing & whole_words(word_ids, config.span_width)), MASKED)
+        limited = []
+        for window in scores.split(config.window_size, 1):
+            flat = window.flatten(1)
+            top = flat.topk(min(config.max_candidates, flat.shape[1]))
+            kept = torch.full_like(flat, MASKED).scatter(1, top.indices, top.values)
+            limited.append(kept.view_as(window))
+        return torch.cat(limited, 1)
+
+    def vectors(self, states: Tensor, spans: Tensor) -> Tensor:
+        first, last = first_and_last(spans, self.config.span_width).unbind(-1)
+        edges = torch.cat([take(states, first), take(states, last)], -1)
+        return self.span_vector(self.dropout(edges))
+
+    def sentiment_logits(
+        self, vectors: Tensor, spans: Tensor, states: Tensor, is_token: Tensor
+    ) -> Tensor:
+        """Each entity attends over the tokens of its window, and is then classified."""
+        size = self.config.window_size
+        window_of = spans.div(self.config.span_width * size, rounding_mode="floor")
+        queries = self.context_query(vectors) * states.shape[-1] ** -0.5
+        context = torch.zeros_like(queries)
+        for number, start in enumerate(range(0, states.shape[1], size)):
+            tokens = states[:, start : start + size]
+            members = positions(window_of == number)
+            scores = take(queries, members) @ tokens.mT
+            scores = scores.masked_fill(~is_token[:, None, start : start + size], MASKED)
+            attended = (scores.softmax(-1).to(tokens.dtype) @ tokens) * (members >= 0)[..., None]
+            index = members.clamp(min=0)[..., None].expand_as(attended)
+            context = context.scatter_add(1, index, attended.to(context.dtype))
+        return self.sentiment(self.dropout(torch.cat([vectors, context], -1))).float()
+
+    def pair_logits(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """Partners, and the three classes for each pair; HIERARCHY makes the partner the parent."""
+        own, other = self.pair_own(vectors), self.pair_other(vectors)
+        blocks = partner_blocks(vectors.shape[1], vectors.device)
+        logits = []
+        for rows, others in blocks:
+            a, b = own[:, rows, None], other[:, None, others]
+            logits.append(self.pair_classes(torch.cat([F.gelu(a + b), a * b], -1)).float())
+        return join_blocks(blocks, logits)
+
+    def loss_terms(
+        self, left: Tensor, right: Tensor, is_token: Tensor, word_ids: Tensor, gold: Gold
+    ) -> dict[str, Tensor]:
+        """The paper's losses, each summed over the batch."""
+        flat = torch.arange(gold.spans[0].numel(), device=left.device).expand(len(left), -1)
+        is_naming = take(gold.entities[..., 2], gold.entity_at(flat)) == flat
+        named = gold.spans.clamp(min=0) * is_naming.view_as(gold.spans)
+        on_boundary = word_ids > 0
+
+        edges = self.left_edges(left)
+        spans = self._training_spans(named, edges, word_ids)
+        entity = take(named.flatten(1), spans) * (spans >= 0)
+        vectors = self.vectors(left, spans)
+        sentiment = self.sentiment_logits(vectors, spans, left, is_token)
+        partners, pairs = self.pair_logits(vectors)
+        parent = gold.parent_of(entity)[..., None]
+        classes = HIERARCHY * ((parent == entity[:, partners]) & (parent > 0))
+        has_hierarchy = (gold.entities[..., 1] >= 0).any(1)
+        terms = {
+            "extraction": binary_loss(edges, edge_labels(named > 0), on_boundary),
+            # Spans wrongly paired from a start and an end learn the class "not judged".
+            "sentiment": class_loss(
+                sentiment, gold.sentiment_of(entity).clamp(min=0).masked_fill(spans < 0, IGNORE)
+            ),
+            "hierarchy": self._pair_loss(pairs, classes, spans, partners, has_hierarchy),
+        }
+        if not self.has_right_path:
+            return terms
+
+        edges = self.right_edges(right)
+        spans = self._training_spans(gold.spans, edges, word_ids)
+        entity = gold.entity_at(spans)
+        partners, pairs = self.pair_logits(self.vectors(right, spans))
+        classes = COREFERENCE * (
+            (entity[..., None] == entity[:, partners]) & (entity > 0)[..., None]
+        )
+        labelled = gold.has_coreference[:, None, None]
+        terms["coreference"] = binary_loss(
+            edges, edge_labels(gold.spans > 0), on_boundary & labelled
+        ) + self._pair_loss(pairs, classes, spans, partners, gold.has_coreference)
+
+        scores = self.token_bilinear(left) @ right.mT * left.shape[-1] ** -0.5
+        owner = token_entities(gold.spans)
+        same = (owner[..., None] == owner[:, None]) & (owner > 0)[..., None]
+        counted = is_token[..., None] & is_token[:, None] & labelled
+        # Divided by the length, so that n x n pairs weigh like the n tokens of the other terms.
+        weights = counted / is_token.sum(1)[:, None, None]
+        terms["token"] = binary_loss(scores + self.token_bias.weight[0], same, weights)
+        return terms
+
+    def _training_spans(self, gold_spans: Tensor, edges: Tensor, word_ids: Tensor) -> Tensor:
+        predicted = self.span_scores(edges, word_ids) > MASKED
+        return positions(((gold_spans > 0) | predicted).flatten(1))
+
+    @staticmethod
+    def _pair_loss(
+        logits: Tensor, classes: Tensor, spans: Tensor, partners: Tensor, labelled: Tensor
+    ) -> Tensor:
+        rank = torch.arange(len(partners), device=partners.device)[:, None]
+        real = spans >= 0
+        counted = real[..., None] & real[:, partners] & (partners >= 0) & (partners != rank)
+        return class_loss(logits, classes.masked_fill(~(counted & labelled[:, None, None]), IGNORE))

@@ -1,0 +1,160 @@
+"""The `target-sentiment` pipeline: reviews in, records out."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from transformers import Pipeline
+
+from .decoding_dtsa_coref import decode
+from .processing_dtsa_coref import DtsaCorefProcessor, Encoding, token_batches
+from .records_dtsa_coref import Entity, Record, check_text, derive_targets, in_chunks
+
+CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 2048, 16_384
+CARRIED_FIELDS = ("id", "domain", "meta")
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware computes in it natively, otherwise float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+@torch.inference_mode()
+def find_entities(
+    model: Any,
+    processor: DtsaCorefProcessor,
+    texts: Sequence[str],
+    batch_size: int | None = None,
+    min_score: float | None = None,
+) -> list[list[Entity]]:
+    """The entities of each text, in order, computed in batches of similar length."""
+    encodings = processor.encode(texts)
+    on_cpu = model.device.type == "cpu"
+    budget = CPU_BATCH_TOKENS if on_cpu else ACCELERATOR_BATCH_TOKENS
+    found: list[list[Entity]] = [[] for _ in texts]
+    for rows in token_batches([len(e) for e in encodings], budget, batch_size or budget):
+        batch: list[Encoding] = [encodings[row] for row in rows]
+        inputs = {name: tensor.to(model.device) for name, tensor in processor.pad(batch).items()}
+        decoded = decode(model(**inputs), batch, model.config, min_score)
+        for row, entities in zip(rows, decoded, strict=True):
+            found[row] = entities
+    return found
+
+
+def _as_review(item: Any, index: int) -> Record:
+    """The start of a record, from a string or from a row with a `text`."""
+    row = item if isinstance(item, Mapping) else {"text": item}
+    try:
+        text = check_text(row.get("text"))
+    except (TypeError, ValueError) as fault:
+        raise type(fault)(f"The text of input {index} {fault}.") from None
+    review = {key: row[key] for key in CARRIED_FIELDS if row.get(key) is not None}
+    if "id" in review:
+        review["id"] = str(review["id"])
+    return {**review, "text": text}
+
+
+class TargetSentimentPipeline(Pipeline):
+    """Finds what a review judges, as a tree, with sentiments and mentions.
+
+    ```python
+    analyze = pipeline("target-sentiment", model=dtsa_coref.checkpoint("small"))
+    analyze("I love these boots. They're warm, but the zipper sticks.")["targets"]
+    ```
+
+    By default it runs a copy of the model in the fastest precision that the hardware has, and
+    leaves `self.model` as it was. Pass `dtype="float32"` for results that do not depend on the
+    batch.
+    """
+
+    _load_tokenizer = False
+    _load_processor = False
+    _load_image_processor = False
+    _load_video_processor = False
+    _load_feature_extractor = False
+
+    def __init__(self, model: Any, tokenizer: Any = None, **kwargs: Any) -> None:
+        dtype = kwargs.get("dtype") or "auto"
+        tokenizer = tokenizer or model.tokenizer
+        if isinstance(tokenizer, str) or tokenizer is None:
+            raise ValueError("Pass a loaded tokenizer as `tokenizer`, or a model that has its own.")
+        super().__init__(model, tokenizer, **kwargs)
+        if model.tokenizer is None:
+            model.tokenizer = tokenizer
+        self.text_processor = DtsaCorefProcessor(tokenizer, model.config)
+        if dtype == "auto":
+            dtype = fastest_dtype(self.device) if model.dtype == torch.float32 else model.dtype
+        self.runner = _in_dtype(model, getattr(torch, dtype) if isinstance(dtype, str) else dtype)
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        """Analyse reviews: strings, or rows with a `text` (and any `id`, `domain` and `meta`).
+
+        One review gives one record. A list, a dataset or a column gives a list of records. An
+        iterator gives an iterator, which reads its input a chunk at a time.
+
+        Args:
+            inputs: The review or reviews.
+            min_score: Leave out targets that score lower; the model's own limit by default.
+            batch_size: The most reviews in one batch. Batches are sized by tokens without it.
+        """
+        options = {"batch_size": self._batch_size, **self._forward_params}
+        options.update(self._sanitize_parameters(**kwargs)[1])
+        if hasattr(inputs, "columns"):
+            raise TypeError('Pass the column that holds the reviews, such as table["text"].')
+        if isinstance(inputs, str | bytes | Mapping) or not _is_iterable(inputs):
+            return self._forward([_as_review(inputs, 0)], **options)[0]
+        reviews = (_as_review(item, index) for index, item in enumerate(inputs))
+        if not hasattr(inputs, "__len__"):
+            return self._stream(reviews, options)
+        # Every input is checked before any work is done.
+        return list(self._stream(list(reviews), options))
+
+    def _stream(self, reviews: Iterable[Record], options: dict[str, Any]) -> Iterator[Record]:
+        for chunk in in_chunks(reviews):
+            yield from self._forward(chunk, **options)
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
+        if unknown := sorted(set(kwargs) - {"min_score", "batch_size"}):
+            raise TypeError(
+                f"Unknown option {unknown[0]}; the options are min_score and batch_size."
+            )
+        if not 0 <= (kwargs.get("min_score") or 0) <= 1:
+            raise ValueError(f"min_score is {kwargs['min_score']}; it must be from 0 to 1.")
+        return {}, kwargs, {}
+
+    def preprocess(self, input_: Any, **options: Any) -> Any:
+        return [_as_review(input_, 0)]
+
+    def _forward(self, input_tensors: Any, **options: Any) -> Any:
+        """Chunks of reviews, not tensors, pass through here, as batching needs their lengths."""
+        texts = [review["text"] for review in input_tensors]
+        found = find_entities(self.runner.eval(), self.text_processor, texts, **options)
+        return [
+            {**review, "entities": entities, "targets": derive_targets(entities)}
+            for review, entities in zip(input_tensors, found, strict=True)
+        ]
+
+    def postprocess(self, model_outputs: Any, **options: Any) -> Any:
+        return model_outputs[0]
+
+    def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
+        self.model.save_pretrained(save_directory, **kwargs)
+
+
+def _is_iterable(inputs: object) -> bool:
+    return isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
+
+
+def _in_dtype(model: Any, dtype: torch.dtype) -> Any:
+    """A copy whose weights are cast and whose buffers are not. Uncast weights are shared."""
+    replacements = {
+        id(weight): torch.nn.Parameter(weight.detach().to(dtype), requires_grad=False)
+        for weight in model.parameters()
+    }
+    shared = {id(part): part for part in (model.config, model.tokenizer)}
+    return copy.deepcopy(model, {**shared, **replacements})
