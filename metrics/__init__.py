@@ -1,0 +1,1 @@
+"""Metric scripts, each in the folder that `evaluate.load` takes."""
