@@ -1,0 +1,1 @@
+"""Files in and out: tables of reviews, records, predictions, and other tools' labels."""

@@ -1,0 +1,1 @@
+"""Prediction over whole files: resumable, sharded, and on an exported back end if asked."""

@@ -1,0 +1,73 @@
+"""The output of a run as it grows, with a note beside it from which the run can resume."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..formats.files import check_output, replacing
+from ..formats.outputs import output_format, write_records
+
+
+class Journal:
+    """JSON Lines, appended a chunk at a time. Other formats are converted from it at the end."""
+
+    def __init__(self, output: Path, source: str, resume: bool, overwrite: bool) -> None:
+        self.output = output
+        is_jsonl = output_format(output) == "jsonl"
+        self.lines = output if is_jsonl else output.with_name(f"{output.name}.partial")
+        self.note = output.with_name(f"{output.name}.resume")
+        self.state: dict[str, Any] = {"run": None, "chunks": 0, "bytes": 0, "rows": 0, "bad": 0}
+        is_unfinished = self.note.is_file()
+        if is_unfinished and not (resume or overwrite):
+            raise FileExistsError(
+                f"{output} is from a run that did not finish. Continue it with --resume, "
+                "or start again with --overwrite."
+            )
+        if resume and source == "-":
+            raise ValueError("--resume needs a file: standard input cannot be checked for changes.")
+        advice = " (its run has finished, so there is nothing to resume)" if resume else ""
+        check_output(output, [source], overwrite or is_unfinished, advice)
+        check_output(self.lines, [source], overwrite or is_unfinished)
+        if resume and is_unfinished:
+            self.state = json.loads(self.note.read_bytes())
+
+    def start(self, run: dict[str, Any]) -> None:
+        """Begin the run that `run` describes, or continue it if nothing about it has changed."""
+        if earlier := self.state["run"]:
+            changed = [key for key in run if earlier.get(key) != run[key]]
+            if (self.lines.stat().st_size if self.lines.exists() else 0) < self.state["bytes"]:
+                changed.append("output")
+            if changed:
+                raise ValueError(
+                    f"Cannot resume {self.output}: the {' and the '.join(changed)} changed since "
+                    "it was begun. Start again with --overwrite in place of --resume."
+                )
+        self.state["run"] = run
+        self._save_note()
+        with self.lines.open("ab") as file:
+            file.truncate(self.state["bytes"])
+
+    def append(self, lines: bytes, rows: int, bad: int) -> None:
+        with self.lines.open("ab") as file:
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        for key, added in (("chunks", 1), ("bytes", len(lines)), ("rows", rows), ("bad", bad)):
+            self.state[key] += added
+        self._save_note()
+
+    def finish(self) -> None:
+        if self.lines != self.output:
+            write_records(self._read, self.output)
+        self.note.unlink()
+        if self.lines != self.output:
+            self.lines.unlink()
+
+    def _read(self) -> Any:
+        with self.lines.open("rb") as file:
+            yield from map(json.loads, file)
+
+    def _save_note(self) -> None:
+        with replacing(self.note) as scratch:
+            scratch.write_text(json.dumps(self.state))

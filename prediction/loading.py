@@ -1,0 +1,79 @@
+"""A pipeline from the options that the commands share."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..checkpoints import resolve_model
+from ..registration import register_model
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """Each field is the command-line flag of the same name."""
+
+    model: str = "small"
+    dtype: str = "auto"
+    device: str | None = None
+    backend: str = "torch"
+    min_score: float | None = None
+    batch_size: int | None = None
+
+
+def local_folder(model: str) -> Path:
+    """The checkpoint on disk. From the Hub, only weights and JSON are fetched, never code."""
+    path = resolve_model(model)
+    if not Path(path).is_dir():
+        from huggingface_hub import snapshot_download
+
+        wanted = ["*.json", "*.safetensors", "*.txt", "*.model"]
+        path = snapshot_download(path, allow_patterns=wanted, ignore_patterns=["*/*"])
+    return Path(path)
+
+
+def checkpoint_digest(folder: Path) -> str:
+    """Changes with the weights, the config or the tokenizer."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix == ".safetensors" or path.name in ("config.json", "tokenizer.json"):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def load_pipeline(options: ModelOptions) -> Any:
+    """The `target-sentiment` pipeline, from the installed code alone.
+
+    ```python
+    analyze = load_pipeline(ModelOptions("base", backend="onnx"))
+    ```
+    """
+    folder = local_folder(options.model)
+    register_model()
+    from ..configuration_dtsa_coref import TASK, DtsaCorefConfig
+    from ..modeling_dtsa_coref import DtsaCorefModel
+    from ..pipeline_dtsa_coref import TargetSentimentPipeline
+
+    kind = DtsaCorefConfig.get_config_dict(folder)[0].get("model_type")
+    if kind != DtsaCorefConfig.model_type:
+        raise ValueError(
+            f"{options.model} is a {kind} model, not a dtsa-coref checkpoint. "
+            "To build on an encoder, train with --encoder."
+        )
+    is_exported = options.backend != "torch"
+    if is_exported and (options.dtype != "auto" or options.device not in (None, "cpu")):
+        raise ValueError(f"--backend {options.backend} runs on the CPU in its own precision.")
+    analyze = TargetSentimentPipeline(
+        DtsaCorefModel.from_pretrained(folder),
+        task=TASK,
+        dtype=options.dtype,
+        device="cpu" if is_exported else options.device,
+        batch_size=options.batch_size,
+        min_score=options.min_score,
+    )
+    if is_exported:
+        from .exported import use_exported_encoder
+
+        use_exported_encoder(analyze, checkpoint_digest(folder))
+    return analyze
