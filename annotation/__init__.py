@@ -1,0 +1,1 @@
+"""Labelling by a language model: the paper's two prompts, and one for whole records."""
