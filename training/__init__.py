@@ -1,0 +1,1 @@
+"""Training and evaluation. `training.run.train` is what `dtsa-coref train` calls."""
