@@ -1,0 +1,104 @@
+"""The paper's losses, each pinned to a value worked out by hand."""
+
+from math import exp, log
+
+import pytest
+import torch
+from helpers import boots
+
+from dtsa_coref import DtsaCorefConfig, DtsaCorefModel, DtsaCorefProcessor
+from dtsa_coref.dual_path_head_dtsa_coref import DualPathHead
+from dtsa_coref.spans_dtsa_coref import MASKED, Gold
+
+
+def softplus(x):
+    return log(1 + exp(x))
+
+
+def surprise(logits, right):
+    return log(sum(map(exp, logits))) - logits[right]
+
+
+def make_head(**settings):
+    encoder = {"model_type": "bert", "hidden_size": 4, "num_attention_heads": 1}
+    return DualPathHead(
+        DtsaCorefConfig(encoder_config=encoder, head="dual_path", **settings)
+    ).eval()
+
+
+@pytest.fixture
+def case():
+    """Tokens: <s> boots they zip pull </s>. "zip pull" is a negative child of the positive boots.
+
+    With no weights, every logit is its bias.
+    """
+    head = make_head(coref_weight=0.25)
+    with torch.no_grad():
+        for weight in head.parameters():
+            weight.zero_()
+        head.left_edges.bias[:] = torch.tensor([-1.0, -2.0])
+        head.right_edges.bias[:] = torch.tensor([-0.5, -3.0])
+        head.sentiment[2].bias[:] = torch.tensor([0.0, 1.0, 2.0, 3.0])
+        head.pair_classes.bias[:] = torch.tensor([0.5, 1.5, -1.0])
+        head.token_bias.weight[:] = -2.0
+    spans = torch.zeros(1, 6, 9, dtype=torch.long)
+    spans[0, 1, 0] = spans[0, 2, 0] = 1
+    spans[0, 3, 1] = 2
+    entities = torch.tensor([[[-100] * 3, [1, 0, 1 * 9], [2, 1, 3 * 9 + 1]]])
+    words = torch.tensor([0, 1, 2, 3, 4, 0])[None, :, None].expand(-1, -1, 2)
+    inputs = (
+        torch.ones(1, 6, dtype=torch.bool),
+        words,
+        Gold(spans, entities, torch.tensor([True])),
+    )
+    return head, torch.randn(1, 6, 4), inputs
+
+
+PAIR = [0.5, 1.5, -1.0]
+EXPECTED = {
+    # Of four words, two start a naming mention and two end one.
+    "extraction": 2 * (softplus(1) + softplus(-1) + softplus(2) + softplus(-2)),
+    "sentiment": surprise([0, 1, 2, 3], 1) + surprise([0, 1, 2, 3], 2),
+    "hierarchy": surprise(PAIR, 0) + surprise(PAIR, 1),
+    # Three starts and three ends; of six ordered pairs, two corefer.
+    "coreference": 3 * softplus(0.5) + softplus(-0.5) + 3 * softplus(3) + softplus(-3)
+    + 2 * surprise(PAIR, 2) + 4 * surprise(PAIR, 0),
+    # Two entities of two tokens each give 8 of the 36 pairs.
+    "token": (8 * softplus(2) + 28 * softplus(-2)) / 6,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("term", EXPECTED)
+def test_loss_term(case, term):
+    head, states, inputs = case
+    assert head.loss_terms(states, states, *inputs)[term].item() == pytest.approx(EXPECTED[term])
+
+
+def test_alpha_weighs_the_two_auxiliary_terms(case):
+    head, states, inputs = case
+    auxiliary = EXPECTED["coreference"] + EXPECTED["token"]
+    total = sum(EXPECTED.values()) - 0.75 * auxiliary
+    assert head([states, states], *inputs).loss.item() == pytest.approx(total)
+
+
+def test_spans_follow_t_theta_and_k():
+    edges = torch.tensor([[[2.0, -9], [0.2, 0.1], [-9, 1.0], [-9, 3.0]]])
+
+    def spans(**settings):
+        scores = make_head(**settings).span_scores(edges, torch.ones(1, 4, 2))
+        return {(start, start + width) for start, width in (scores[0] > MASKED).nonzero().tolist()}
+
+    assert spans() == {(0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 3)}
+    assert spans(max_span_distance=1) == {(0, 1), (1, 1), (1, 2)}
+    assert spans(span_threshold=3.1) == {(0, 3), (1, 3)}
+    assert spans(max_candidates=1) == {(0, 3)}
+
+
+@pytest.mark.parametrize(("alpha", "passes"), [(0.0, 1), (0.5, 2)])
+def test_training_passes_the_encoder_once_for_each_path(alpha, passes, encoders):
+    model = DtsaCorefModel.from_encoder(encoders["bert"], head="dual_path", coref_weight=alpha)
+    calls = []
+    model.encoder.register_forward_hook(lambda *_: calls.append(1))
+    model.train()(**DtsaCorefProcessor(model.tokenizer, model.config)([boots()]))
+    assert len(calls) == passes
+    assert hasattr(model.head, "right_edges") == (alpha > 0)

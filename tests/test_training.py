@@ -1,0 +1,164 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from helpers import BOOTS, ROOT, boots, launcher, lesson, python, record, verdicts, write_lines
+from safetensors.torch import load_file
+from transformers import AutoModel, pipeline
+
+from dtsa_coref.checkpoints import resolve_model
+from dtsa_coref.training.trainer import TokenBatchSampler
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_lines(tmp_path / "train.jsonl", lesson())
+
+
+def summary(folder):
+    return json.loads((folder / "training_summary.json").read_text())
+
+
+def test_a_run_leaves_a_clean_checkpoint_and_is_not_overwritten(cli, data, tiny_model, tmp_path):
+    out = tmp_path / "run"
+    command = ["train", "--train-file", data, "--validation-file", data, "--model", tiny_model]
+    command += ["--output-dir", out, "--max-steps", 2]
+    cli(*command)
+    assert {file.suffix for file in out.iterdir()} == {".json", ".safetensors", ".py"}
+    assert summary(out)["validation"]["strict_f1"] == 1
+    assert "--overwrite" in cli(*command, status=2).err
+    cli(*command, "--overwrite")
+
+
+def test_small_is_fine_tuned_by_default(cli, tmp_path):
+    cli("train", "--dataset", "other", "--output-dir", tmp_path, "--max-steps", 1)
+    assert summary(tmp_path)["started_from"] == "small"
+    assert summary(tmp_path)["validation"]["strict_f1"] > 0.4
+
+
+def test_custom_labels_come_back(cli, tiny_model, tmp_path):
+    labels = ["awful", "bad", "fine", "good", "superb"]
+    rows = [
+        record(f"{w} soup", ("soup", label, None)) for w, label in zip("abcde", labels, strict=True)
+    ]
+    flags = ["--train-file", write_lines(tmp_path / "own.jsonl", rows), "--model", tiny_model]
+    flags += ["--learning-rate", 5e-3, "--head-learning-rate", 5e-3, "--encoder-dropout", 0]
+    cli(
+        "train",
+        *flags,
+        "--output-dir",
+        tmp_path / "run",
+        "--max-steps",
+        150,
+        "--save-strategy",
+        "no",
+    )
+    results = pipeline("target-sentiment", model=tmp_path / "run")(rows)
+    assert [verdicts(result)["soup"] for result in results] == labels
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"mentions": [{"start": 13, "end": 999, "text": "boots"}]},
+            "line 2 (id r2): entities[0].mentions[0]",
+        ),
+        ({"sentiment": "postive"}, "(id r2): entities[0].sentiment is 'postive'"),
+    ],
+)
+def test_a_bad_record_stops_training_before_it_starts(change, message, cli, tiny_model, tmp_path):
+    bad = boots(id="r2")
+    bad["entities"][0].update(change)
+    flags = [
+        "--train-file",
+        write_lines(tmp_path / "bad.jsonl", [boots(), bad]),
+        "--model",
+        tiny_model,
+    ]
+    assert message in cli("train", *flags, "--output-dir", tmp_path / "run", status=2).err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(cli, data, encoders, tmp_path):
+    flags = ["train", "--train-file", data, "--encoder", encoders["bert"], "--batch-tokens", "24"]
+    flags += ["--max-steps", "40", "--save-steps", "7", "--output-dir"]
+    killed, whole = tmp_path / "killed", tmp_path / "whole"
+    with subprocess.Popen(
+        [sys.executable, "-m", "dtsa_coref", *flags, killed], cwd=tmp_path
+    ) as run:
+        while run.poll() is None and not (killed / "checkpoint-14").exists():
+            time.sleep(0.005)
+        run.kill()
+    assert "Resuming from" in cli(*flags, killed).err
+    cli(*flags, whole)
+    torch.testing.assert_close(*(load_file(f / "model.safetensors") for f in (killed, whole)))
+
+
+def test_a_lora_adapter_merges_into_the_trained_model(cli, data, encoders, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HOME", str(tmp_path / "home"))
+    flags = ["--train-file", data, "--encoder", encoders["roberta"], "--lora-rank", 4]
+    cli(
+        "train", *flags, "--output-dir", tmp_path / "run", "--max-steps", 4, "--learning-rate", 0.02
+    )
+    adapter = tmp_path / "run" / "adapter"
+    merged = resolve_model(str(adapter))
+    trained, rebuilt = (
+        AutoModel.from_pretrained(f).state_dict() for f in (tmp_path / "run", merged)
+    )
+    torch.testing.assert_close(trained, rebuilt, atol=2e-3, rtol=0)
+
+    encoder = json.loads((adapter / "encoder.json").read_text())
+    for name, message in (
+        (encoders["bert"], "is not the encoder"),
+        ("/no/such/dir", "--model small"),
+    ):
+        (adapter / "encoder.json").write_text(json.dumps({**encoder, "name": name}))
+        assert message in cli("predict", "--model", adapter, "--text", BOOTS, status=2).err
+    assert (
+        len([path for path in (tmp_path / "home" / "dtsa_coref").iterdir() if path.is_dir()]) == 1
+    )
+
+
+def test_each_epoch_holds_each_review_once_in_as_many_batches_for_each_rank():
+    sampler = TokenBatchSampler(list(range(3, 60)), 200, 32, seed=0)
+    sampler.even_out(4)
+    first = list(sampler)
+    sampler.set_epoch(1)
+    assert list(sampler) != first
+    assert len(first) % 4 == 0 and sorted(sum(first, [])) == list(range(57))
+
+
+def test_two_processes_train_and_evaluate_seven_uneven_reviews(cli, tiny_model, tmp_path):
+    # Every second review, which is the second rank's share in evaluation, has no target.
+    judged = [row for row in lesson() if row["entities"]]
+    rows = [judged[i // 2] if i % 2 == 0 else record("We came. " * i) for i in range(7)]
+    data, out = write_lines(tmp_path / "seven.jsonl", rows), tmp_path / "run"
+    flags = [
+        "--train-file",
+        data,
+        "--validation-file",
+        data,
+        "--model",
+        tiny_model,
+        "--output-dir",
+        out,
+    ]
+    python(*launcher(), "-m", "dtsa_coref", "train", *flags, "--num-train-epochs", 2, cwd=tmp_path)
+    alone = json.loads(cli("evaluate", data, "--model", out, "--json").out)["overall"]
+    assert (summary(out)["processes"], summary(out)["validation"]["samples"]) == (2, 7)
+    assert summary(out)["validation"]["strict_f1"] == alone["strict_f1"] > 0
+
+
+def test_two_processes_give_the_gradients_of_one(encoders, tmp_path):
+    script = ROOT / "tests" / "one_step.py"
+    python(script, encoders["roberta"], tmp_path, cwd=tmp_path)
+    python(*launcher(), script, encoders["roberta"], tmp_path, cwd=tmp_path)
+    steps = {file.stem: load_file(file) for file in tmp_path.glob("*.safetensors")}
+    assert set(steps) == {"1x1", "1x4", "2x1", "2x2"}
+    assert max(change.abs().max() for change in steps["1x1"].values()) > 0.01
+    for step in steps.values():
+        torch.testing.assert_close(step, steps["1x1"], atol=1e-4, rtol=1e-3)
