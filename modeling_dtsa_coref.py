@@ -76,13 +76,15 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
     tokenizer: Any = None
 
     @classmethod
-    def from_pretrained(cls, name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Load a checkpoint with its tokenizer, refusing one that lacks a tensor."""
+        name_or_path = pretrained_model_name_or_path
         wants_report = kwargs.pop("output_loading_info", False)
         hub = {key: kwargs[key] for key in _HUB_ARGUMENTS if key in kwargs}
-        model, report = super().from_pretrained(
+        loaded: Any = super().from_pretrained(
             name_or_path, *args, output_loading_info=True, **kwargs
         )
+        model, report = loaded
         if report["missing_keys"]:
             raise OSError(
                 f"The checkpoint {name_or_path} lacks {', '.join(sorted(report['missing_keys']))}, "
@@ -207,8 +209,7 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
         passes = [self.encode(input_ids, attention_mask) for _ in range(count)]
         # The head's many small shapes gain nothing from autocast, and its logits lose precision.
         with torch.autocast(input_ids.device.type, enabled=False):
-            dtype = next(self.head.parameters()).dtype
-            passes = [states.to(dtype) for states in passes]
+            passes = [states.to(self._head_dtype) for states in passes]
             output = self.head(passes, attention_mask.bool(), word_ids, gold)
         if labels is not None:
             items = (labels >= 0).sum() if num_items_in_batch is None else num_items_in_batch
@@ -241,6 +242,9 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
         return nn.functional.pad(stitched, (0, 0, 0, input_ids.shape[1] - stitched.shape[1]))
 
     def _encode_windows(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        return self.head.project(
-            self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
-        )
+        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
+        return self.head.project(states.to(self._head_dtype))
+
+    @property
+    def _head_dtype(self) -> torch.dtype:
+        return next(self.head.parameters()).dtype

@@ -1,7 +1,8 @@
 """The `target-sentiment` pipeline: reviews in, records out."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from .decoding_dtsa_coref import decode
 from .processing_dtsa_coref import DtsaCorefProcessor, Encoding, token_batches
 from .records_dtsa_coref import Entity, Record, check_text, derive_targets, in_chunks
 
-CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 2048, 16_384
+CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 1024, 16_384
 CARRIED_FIELDS = ("id", "domain", "meta")
 
 
@@ -24,7 +25,29 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-@torch.inference_mode()
+def two_at_a_time(work: Callable[[Any], object], batches: Sequence[Any]) -> None:
+    """Run batches in two threads, each with half of torch's threads.
+
+    One batch's Python and small operations then overlap with the other's matrix products.
+    """
+    threads = torch.get_num_threads()
+    if threads == 1 or len(batches) < 2:
+        for batch in batches:
+            work(batch)
+        return
+
+    def take_half() -> None:
+        torch.get_num_threads()  # A thread's first use of torch would undo the next line.
+        torch.set_num_threads(threads // 2)
+
+    pool = ThreadPoolExecutor(2, initializer=take_half)
+    try:
+        list(pool.map(work, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
 def find_entities(
     model: Any,
     processor: DtsaCorefProcessor,
@@ -33,16 +56,24 @@ def find_entities(
     min_score: float | None = None,
 ) -> list[list[Entity]]:
     """The entities of each text, in order, computed in batches of similar length."""
-    encodings = processor.encode(texts)
-    on_cpu = model.device.type == "cpu"
-    budget = CPU_BATCH_TOKENS if on_cpu else ACCELERATOR_BATCH_TOKENS
+    encodings, device = processor.encode(texts), model.device
+    budget = CPU_BATCH_TOKENS if device.type == "cpu" else ACCELERATOR_BATCH_TOKENS
+    batches = list(token_batches([len(e) for e in encodings], budget, batch_size or budget))
     found: list[list[Entity]] = [[] for _ in texts]
-    for rows in token_batches([len(e) for e in encodings], budget, batch_size or budget):
+
+    @torch.inference_mode()
+    def analyse(rows: list[int]) -> None:
         batch: list[Encoding] = [encodings[row] for row in rows]
-        inputs = {name: tensor.to(model.device) for name, tensor in processor.pad(batch).items()}
+        inputs = {name: tensor.to(device) for name, tensor in processor.pad(batch).items()}
         decoded = decode(model(**inputs), batch, model.config, min_score)
         for row, entities in zip(rows, decoded, strict=True):
             found[row] = entities
+
+    if device.type == "cpu":
+        two_at_a_time(analyse, batches)
+    else:
+        for rows in batches:
+            analyse(rows)
     return found
 
 
@@ -72,11 +103,12 @@ class TargetSentimentPipeline(Pipeline):
     batch.
     """
 
-    _load_tokenizer = False
-    _load_processor = False
-    _load_image_processor = False
-    _load_video_processor = False
-    _load_feature_extractor = False
+    # The model brings its own tokenizer.
+    _load_tokenizer: Any = False
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_video_processor: Any = False
+    _load_feature_extractor: Any = False
 
     def __init__(self, model: Any, tokenizer: Any = None, **kwargs: Any) -> None:
         dtype = kwargs.get("dtype") or "auto"

@@ -55,8 +55,9 @@ def make_entity(
     text: str, spans: Sequence[Sequence[int]], sentiment: str | None, parent: int | None
 ) -> Entity:
     """Build an entity from its mentions' offsets, named by the guidelines' rule."""
-    mentions = [{"start": a, "end": b, "text": text[a:b]} for a, b in sorted(map(tuple, spans))]
-    words = [mention["text"] for mention in mentions]
+    ordered = sorted(map(tuple, spans))
+    mentions = [{"start": a, "end": b, "text": text[a:b]} for a, b in ordered]
+    words = [text[a:b] for a, b in ordered]
     name = words[naming_index(words)]
     return {"name": name, "sentiment": sentiment, "parent": parent, "mentions": mentions}
 

@@ -1,4 +1,4 @@
-"""Export a model's encoder for --backend onnx, which otherwise does so on first use."""
+"""Export a model's encoder for --backend openvino, which otherwise does so on first use."""
 
 import argparse
 
@@ -12,4 +12,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..prediction.loading import ModelOptions, load_pipeline
 
-    print(load_pipeline(ModelOptions(args.model, backend="onnx")).runner.encoder.path)
+    print(load_pipeline(ModelOptions(args.model, backend="openvino")).runner.encoder.folder)

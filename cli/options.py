@@ -44,7 +44,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="the fastest native precision by default; float32 for exact repeatability",
     )
     group.add_argument("--device", help="such as cpu or cuda:1; a GPU by default, if there is one")
-    group.add_argument("--backend", choices=("torch", "onnx"), help="onnx: see the export command")
+    group.add_argument(
+        "--backend", choices=("torch", "openvino"), help="openvino: see the export command"
+    )
     group.add_argument("--batch-size", type=positive, help="the most reviews in one batch")
 
 

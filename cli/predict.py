@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         if args.output:
             args.parser.error("--text prints its result; -o goes with a FILE")
         return _one_review(args)
-    if args.path is None and (sys.stdin.isatty() or not sys.stdin.buffer.peek(1)):  # type: ignore[attr-defined]
+    if args.path is None and (sys.stdin.isatty() or not sys.stdin.buffer.peek(1)):  # type: ignore[union-attr]
         args.parser.error("give a FILE or --text")
     if args.html:
         args.parser.error("--html goes with --text; for a FILE, run report on the output")

@@ -209,7 +209,7 @@ def write_paper(records: Iterable[Record], path: Path, notes: Counter[str]) -> N
         for record in records:
             entities = record["entities"]
             row = {**(record.get("meta") or {})}
-            own = {key: record[key] for key in ("id", "domain", "text") if key in record}
+            own: Record = {key: record[key] for key in ("id", "domain", "text") if key in record}
             own["targets"] = spell_labels(entities)
             if "coreference" not in (record.get("unlabelled") or ()):
                 own["clusters"] = spell_clusters(entities)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -16,9 +17,11 @@ import chardet
 from .columns import Row, match_strength
 from .tables import read_delimited, read_workbook
 
+logger = logging.getLogger(__name__)
+
 FORMATS = ("csv", "tsv", "xlsx", "json", "jsonl", "parquet", "txt")
 _ALIASES = {"ndjson": "jsonl", "text": "txt", "tab": "tsv", "xlsm": "xlsx", "pq": "parquet"}
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _SAMPLE_BYTES = 1 << 24
 HUB_PREFIX = "hf:"
 
@@ -53,7 +56,9 @@ def read_rows(
             elif kind == "parquet":
                 yield from _read_parquet(stream, source)
             else:
-                yield from _read_text(_decode(stream, source, encoding), source, kind, text_column)
+                yield from _read_text(
+                    _decode(stream, source, kind, encoding), source, kind, text_column
+                )
         except (zipfile.BadZipFile, gzip.BadGzipFile, EOFError) as fault:
             raise ValueError(f"{source} is damaged, or not what its name says: {fault}.") from None
 
@@ -68,7 +73,7 @@ def _open(source: str, stack: ExitStack) -> tuple[IO[bytes], str]:
             f"{source} does not exist. (For a dataset on the Hub, write {HUB_PREFIX}NAME/DATASET.)"
         )
     if path.suffix.lower() == ".gz":
-        return stack.enter_context(gzip.open(path)), path.stem  # type: ignore[return-value]
+        return stack.enter_context(gzip.open(path)), path.stem  # type: ignore[arg-type]
     if path.suffix.lower() != ".zip":
         return stack.enter_context(path.open("rb")), path.name
     archive = stack.enter_context(zipfile.ZipFile(path))
@@ -82,19 +87,22 @@ def _open(source: str, stack: ExitStack) -> tuple[IO[bytes], str]:
     return stack.enter_context(archive.open(members[0])), members[0]
 
 
-def _decode(stream: Any, source: str, encoding: str | None) -> TextIO:
+def _decode(stream: Any, source: str, kind: str | None, encoding: str | None) -> TextIO:
     buffered = io.BufferedReader(stream, _SAMPLE_BYTES) if stream.seekable() else stream
     encoding = (
         encoding
         or chardet.detect(
             buffered.peek(_SAMPLE_BYTES),
-            include_encodings=_ENCODINGS,
+            # JSON is Unicode by definition, so a stray byte in it spoils only its own line.
+            include_encodings=_UNICODE if kind in ("json", "jsonl") else (*_UNICODE, "cp1252"),
             no_match_encoding="utf-8",
             max_bytes=_SAMPLE_BYTES,
         )["encoding"]
     )
     if encoding is None:
         raise ValueError(f"{source} does not look like text. If it is, name its --encoding.")
+    if not encoding.lower().startswith("utf"):
+        logger.info("Reading %s as %s; --encoding names another.", source, encoding)
     return io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="")
 
 

@@ -17,7 +17,7 @@ from .semeval import xml_safe
 try:
     import cassis
 except ImportError as fault:
-    raise ImportError('UIMA needs an extra: pip install "dtsa-coref[uima]".') from fault
+    raise ImportError("UIMA needs the uima extra of dtsa-coref.") from fault
 
 MENTION, LINK, REVIEW = "webanno.custom.Mention", "webanno.custom.Link", "webanno.custom.Review"
 PARENT, COREFERENCE = "parent", "coreference"

@@ -1,28 +1,28 @@
-"""The encoder in ONNX Runtime, with 8-bit weights, under the unchanged head and decoding."""
+"""The encoder in OpenVINO, under the unchanged head and decoding."""
 
 import copy
 import logging
-import os
+import sys
+import threading
 import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 from huggingface_hub import constants
 from torch import Tensor, nn
 
 from ..formats.files import replacing
 
-# ONNX Runtime would otherwise report its use to its maker.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# OpenVINO reports its use to its maker unless this import fails.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 try:
-    import onnxruntime
+    import openvino
 except ImportError as fault:
-    raise ImportError('--backend onnx needs an extra: pip install "dtsa-coref[onnx]".') from fault
+    raise ImportError("--backend openvino needs the openvino extra of dtsa-coref.") from fault
 
 logger = logging.getLogger(__name__)
-
-INPUTS = ("input_ids", "attention_mask")
 
 
 class _States(nn.Module):
@@ -35,48 +35,50 @@ class _States(nn.Module):
 
 
 class ExportedEncoder(nn.Module):
-    """Stands in for a model's encoder."""
+    """Stands in for a model's encoder. It has two streams, for two batches at a time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, folder: Path, dtype: torch.dtype) -> None:
         super().__init__()
-        self.path = path
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        # Idle threads would spin on the cores that the head is about to use.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.folder = folder
+        threads = torch.get_num_threads()
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": min(2, threads),
+            "ENABLE_CPU_PINNING": False,
+        }
+        self.compiled = openvino.Core().compile_model(folder / "encoder.xml", "CPU", settings)
+        self.requests = threading.local()
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor]:
-        feed = dict(zip(INPUTS, (input_ids.numpy(), attention_mask.numpy()), strict=True))
-        return (torch.from_numpy(self.session.run(None, feed)[0]),)
+        if not hasattr(self.requests, "own"):
+            self.requests.own = self.compiled.create_infer_request()
+        states = self.requests.own.infer([input_ids.numpy(), attention_mask.numpy()])[0]
+        return (torch.from_numpy(states),)
 
 
-def export_encoder(encoder: Any, path: Path) -> None:
-    """Write a float32 encoder as one quantised ONNX file."""
-    from onnxruntime.quantization import quantize_dynamic
-
-    traced = copy.deepcopy(encoder)
+def export_encoder(encoder: Any, folder: Path) -> None:
+    """Write an encoder in OpenVINO's format, for batches of any shape."""
+    traced = copy.deepcopy(encoder).float()
     traced.set_attn_implementation("eager")
+    traced.loss_type = "ForMaskedLM"  # Unused, but tracing reads it, and warns if it is unset.
     mask = torch.tensor([[1] * 8, [1] * 5 + [0] * 3])
-    with replacing(path) as scratch, warnings.catch_warnings():
+    with replacing(folder) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        plain = scratch.with_name("float32.onnx")
-        torch.onnx.export(
-            _States(traced).eval(),
-            (mask * 5, mask),
-            plain,
-            input_names=INPUTS,
-            output_names=["states"],
-            dynamic_axes={name: {0: "batch", 1: "tokens"} for name in (*INPUTS, "states")},
-            dynamo=False,
+        converted = openvino.convert_model(
+            _States(traced).eval(), example_input=(mask * 5, mask), input=[[-1, -1], [-1, -1]]
         )
-        quantize_dynamic(plain, scratch, op_types_to_quantize=["MatMul"], per_channel=True)
+        openvino.save_model(converted, scratch / "encoder.xml", compress_to_fp16=False)
 
 
 def use_exported_encoder(analyze: Any, digest: str) -> None:
     """Make a pipeline run on the export of the checkpoint `digest`, exporting it if need be."""
-    path = Path(constants.HF_HOME, "dtsa_coref", f"encoder-{digest[:16]}.onnx")
-    if not path.is_file():
-        logger.info("Exporting the encoder to %s, once.", path)
-        export_encoder(analyze.model.encoder, path)
-    analyze.runner.encoder = ExportedEncoder(path)
+    folder = Path(constants.HF_HOME, "dtsa_coref", f"openvino-{digest[:16]}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            logger.info("Exporting the encoder to %s, once.", folder)
+            export_encoder(analyze.model.encoder, folder)
+    dtype = analyze.runner.dtype
+    del analyze.runner.encoder
+    analyze.runner.encoder = ExportedEncoder(folder, dtype)

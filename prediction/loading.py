@@ -46,7 +46,7 @@ def load_pipeline(options: ModelOptions) -> Any:
     """The `target-sentiment` pipeline, from the installed code alone.
 
     ```python
-    analyze = load_pipeline(ModelOptions("base", backend="onnx"))
+    analyze = load_pipeline(ModelOptions("base", backend="openvino"))
     ```
     """
     folder = local_folder(options.model)
@@ -62,8 +62,8 @@ def load_pipeline(options: ModelOptions) -> Any:
             "To build on an encoder, train with --encoder."
         )
     is_exported = options.backend != "torch"
-    if is_exported and (options.dtype != "auto" or options.device not in (None, "cpu")):
-        raise ValueError(f"--backend {options.backend} runs on the CPU in its own precision.")
+    if is_exported and (options.dtype == "float16" or options.device not in (None, "cpu")):
+        raise ValueError(f"--backend {options.backend} runs on the CPU in bfloat16 or float32.")
     analyze = TargetSentimentPipeline(
         DtsaCorefModel.from_pretrained(folder),
         task=TASK,

@@ -73,13 +73,13 @@ def model_card(repo_id: str, config: Any, summary: Mapping[str, Any]) -> ModelCa
 def _describe_training(summary: Mapping[str, Any]) -> str:
     if not summary:
         return "No record of this model's training was saved with it."
-    sources = [f"`{name}`" for name in summary["datasets"]]
+    sources = [f"`{name}`" for name in dict.fromkeys(summary["datasets"])]
     if summary["own_files"]:
         sources.append(summary.get("own_files_are", "the trainer's own records"))
     method = f"LoRA of rank {summary['lora_rank']}" if summary["lora_rank"] else "full fine-tuning"
     paragraphs = [
         f"Trained from `{summary['started_from']}` by {method}, on {summary['train_records']:,} "
-        f"reviews: {', '.join(sources)}. {summary['epochs']:g} epochs ({summary['steps']:,} steps) "
+        f"reviews: {', '.join(sources)}. Epochs: {summary['epochs']:g}, in {summary['steps']:,} steps "
         f"of AdamW, at {summary['learning_rate']:g} for the encoder and "
         f"{summary['head_learning_rate']:g} for the head; seed {summary['seed']}.",
         summary.get("recipe"),

@@ -152,7 +152,7 @@ def roll_up(
 
 
 def _group_of(record: Record, column: str, period: str | None, seen: dict[str, None]) -> str:
-    values = {key: record[key] for key in ("id", "domain") if key in record}
+    values: Record = {key: record[key] for key in ("id", "domain") if key in record}
     values.update(record.get("meta") or {})
     seen.update(dict.fromkeys(values))
     key = column if column in values else next((k for k in values if fold(k) == fold(column)), "")

@@ -54,7 +54,7 @@ def print_review(record: Record) -> None:
         if not depth:
             trees.append(node)
     console = _console()
-    for tree in trees or ["Nothing is judged in this review."]:
+    for tree in trees or [Tree("Nothing is judged in this review.")]:
         console.print(tree)
 
 

@@ -128,6 +128,11 @@ def test_bad_lines_keep_their_place_and_their_content(read):
     assert len(found[-1]["meta"]["text"]) == 100_001
 
 
+def test_a_stray_byte_in_json_lines_spoils_only_its_line(read):
+    found = read("b.jsonl", '{"text": "café"}\n'.encode() + b'{"text": "caf\xe9"}\n')
+    assert found[0] == {"id": "1", "text": "café"} and "--encoding" in found[1]["error"]
+
+
 def test_a_stray_quotation_mark_or_comma_spoils_one_row_at_most(read):
     found = read(
         "q.csv", 'id,text\n1,"Great" soup\n2,"open, and never closed\n3,fine\n4,a,b\n5,"ok"\n'

@@ -97,7 +97,7 @@ class DtsaCorefTrainer(Trainer):
             self.args.seed if self.args.data_seed is None else self.args.data_seed,
         )
         sampler.even_out(self.args.world_size)
-        loader = DataLoader(
+        loader: DataLoader = DataLoader(
             records,  # type: ignore[arg-type]
             batch_sampler=sampler,
             collate_fn=self.data_collator,
@@ -134,8 +134,7 @@ class DtsaCorefTrainer(Trainer):
         model = self.accelerator.unwrap_model(self.model)
         texts = [record["text"] for record in records[rank::ranks]]
         was_training = model.training
-        with self.accelerator.autocast():
-            share = find_entities(model.eval(), self.processor, texts, **options)
+        share = find_entities(model.eval(), self.processor, texts, **options)
         model.train(was_training)
         shares = gather_object([share])
         return [shares[row % ranks][row // ranks] for row in range(len(records))]
@@ -145,7 +144,8 @@ class DtsaCorefTrainer(Trainer):
     ) -> dict[str, float]:
         """Score whole records with `cluster_f1`."""
         started = time.perf_counter()
-        records = list(self.eval_dataset if eval_dataset is None else eval_dataset)
+        chosen: Any = self.eval_dataset if eval_dataset is None else eval_dataset
+        records = list(chosen)
         scores = score(self.find_entities(records), [record["entities"] for record in records])
         scores.update(samples=len(records), runtime=round(time.perf_counter() - started, 2))
         metrics = {f"{metric_key_prefix}_{key}": value for key, value in scores.items()}

@@ -1,0 +1,50 @@
+"""Puts a finished run into the package as `small` or `base`, scores it, and writes its card.
+
+python benchmarks/bundle_model.py small runs/small --recipe "How it was made."
+"""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+
+from safetensors.torch import load_file, save_file
+
+from dtsa_coref.checkpoints import FOLDER, NAMES, SUMMARY
+from dtsa_coref.formats.records import load_split
+from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
+from dtsa_coref.publishing.model_card import model_card
+from dtsa_coref.training.analysis import analyse
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--recipe", required=True, help="a paragraph for the card")
+    parser.add_argument("--data-dir", help="the source files of the real configs")
+    args = parser.parse_args()
+
+    target = FOLDER / args.name
+    shutil.rmtree(target, ignore_errors=True)
+    if args.name == "base":
+        shutil.copytree(args.run / "adapter", target)
+    else:
+        # The package holds the code itself. The config still says float32, which is how it runs.
+        shutil.copytree(args.run, target, ignore=shutil.ignore_patterns("*.py", "checkpoint-*"))
+        weights = {k: w.half() for k, w in load_file(target / "model.safetensors").items()}
+        save_file(weights, target / "model.safetensors", {"format": "pt"})
+    config = json.loads((target / "config.json").read_bytes())
+    config = {k: v for k, v in config.items() if k not in ("auto_map", "custom_pipelines")}
+    (target / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+
+    summary = json.loads((args.run / SUMMARY).read_bytes())
+    summary.update(license="apache-2.0", recipe=args.recipe)
+    summary["own_files_are"] = "reviews of `real_unlabelled`, model-labelled by `base`"
+    test = load_split("real_all", "test", args.data_dir)
+    analyze = load_pipeline(ModelOptions(args.name))
+    result = analyse([record["entities"] for record in analyze(test)], test, worst=0)
+    summary["test"] = result["overall"]
+    (target / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
+    card = model_card(f"NAME/dtsa-coref-{args.name}", analyze.model.config, summary)
+    card.save(target / "README.md")
+    print(json.dumps(result, indent=2))

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# The recipe of the bundled models: train `base`, let it label real_unlabelled, distil `small`.
+# Usage: benchmarks/train_bundled.sh RUNS_FOLDER [--data-dir FOLDER]. It resumes if run again.
+set -euo pipefail
+here=$(dirname "$0") runs=$1
+shift
+labelled=(real_all real_extra all)
+
+[ -f "$runs/base/training_summary.json" ] || dtsa-coref train "$@" \
+  --dataset "${labelled[@]}" --encoder FacebookAI/roberta-base --lora-rank 32 \
+  --encoder-dropout 0 --num-train-epochs 4 --output-dir "$runs/base"
+
+if [ ! -f "$runs/taught.jsonl" ] || [ -f "$runs/taught.jsonl.resume" ]; then
+  dtsa-coref predict hf:dtsa_coref:real_unlabelled "$@" --model "$runs/base" \
+    --backend openvino --min-score 0 -o "$runs/taught.jsonl" --resume
+fi
+
+# Most unlabelled reviews are of clothing, so the other three domains are shown a second time.
+grep -E '^\{"id": "(airbnb|oats_hotels|amazon_books|subjqa_(restaurants|tripadvisor|books))' \
+  "$runs/taught.jsonl" >"$runs/taught-again.jsonl"
+
+# Narrow windows are faster, and teach the head to link mentions across them.
+[ -f "$runs/small/training_summary.json" ] || dtsa-coref train "$@" \
+  --dataset real_all "${labelled[@]}" "${labelled[@]}" \
+  --train-file "$runs/taught.jsonl" "$runs/taught-again.jsonl" \
+  --encoder sentence-transformers/all-MiniLM-L6-v2 --window-size 256 --encoder-dropout 0 \
+  --learning-rate 3e-4 --batch-tokens 1024 --per-device-train-batch-size 64 \
+  --num-train-epochs 1 --save-steps 0.25 --output-dir "$runs/small"
+
+python "$here/bundle_model.py" base "$runs/base" "$@" \
+  --recipe "The recipe is benchmarks/train_bundled.sh of dtsa-coref."
+python "$here/bundle_model.py" small "$runs/small" "$@" \
+  --recipe "It is distilled from base. The count includes repeats: its one epoch shows each of the 9,371 labelled reviews two or three times, and each of the 30,569 others once or twice. The recipe is benchmarks/train_bundled.sh of dtsa-coref."

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+from helpers import BOOTS, REAL_FILES, needs_downloads, needs_shared, python, verdicts
+from transformers import pipeline
+
+import dtsa_coref
+from dtsa_coref.checkpoints import FOLDER, SUMMARY
+
+
+@pytest.mark.parametrize(("name", "megabytes"), [("small", 50), ("base", 30)])
+def test_size(name, megabytes):
+    assert sum(file.stat().st_size for file in (FOLDER / name).iterdir()) <= megabytes * 1e6
+
+
+@needs_downloads
+def test_base_merges_into_an_ordinary_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HOME", str(tmp_path))
+    path = dtsa_coref.checkpoint("base")
+    result = pipeline("target-sentiment", model=path)(BOOTS)
+    assert verdicts(result) == {"boots": "positive", "boots > zipper": "negative"}
+    assert path.startswith(str(tmp_path)) and dtsa_coref.checkpoint("base") == path
+
+
+def test_without_a_network_base_points_to_small(tmp_path):
+    command = ["-m", "dtsa_coref", "predict", "--model", "base", "--text", BOOTS]
+    offline = {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    assert "--model small" in python(*command, cwd=tmp_path, env=offline, status=2).stderr
+
+
+@needs_shared
+def test_every_precision_scores_what_the_card_says(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HOME", str(tmp_path))
+    command = [
+        "evaluate",
+        "--dataset",
+        "real_all",
+        "--split",
+        "validation",
+        "--data-dir",
+        REAL_FILES,
+    ]
+    exact, *others = (
+        json.loads(cli(*command, "--json", *flags).out)["overall"]["strict_f1"]
+        for flags in (["--dtype", "float32"], [], ["--backend", "openvino"])
+    )
+    carded = json.loads((FOLDER / "small" / SUMMARY).read_text())["validation"]["strict_f1"]
+    assert [*others, carded] == pytest.approx([exact] * 3, abs=0.005)
+
+
+def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
+    code = (
+        "import resource, dtsa_coref, transformers\n"
+        "text = 'It broke. ' * 9000 + 'The shower was filthy.'\n"
+        "found = transformers.pipeline('target-sentiment')(text, min_score=0)['entities']\n"
+        "print(max(m['end'] for e in found for m in e['mentions']))\n"
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    )
+    last_mention, kilobytes = map(int, python("-c", code, cwd=tmp_path).stdout.split())
+    assert last_mention == 90_010 and kilobytes < 2_000_000
