@@ -8,6 +8,7 @@ from typing import Any
 import peft
 import torch
 from safetensors.torch import load_file, save_file
+from transformers.utils import logging
 
 from ..configuration_dtsa_coref import DtsaCorefConfig
 from ..modeling_dtsa_coref import DtsaCorefModel
@@ -44,6 +45,9 @@ def save_adapter(model: DtsaCorefModel, lora: Any, encoder: dict[str, str], fold
 def merge_adapter(folder: Path) -> DtsaCorefModel:
     """Fetch the encoder, check that it is the one that was trained on, and merge into it."""
     encoder = json.loads((folder / ENCODER).read_bytes())
+    # The report of unused tensors would only alarm: the fingerprint checks all that are used.
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
     try:
         plain = DtsaCorefModel.from_encoder(encoder["name"])
     except OSError as fault:
@@ -51,6 +55,8 @@ def merge_adapter(folder: Path) -> DtsaCorefModel:
             f"This model needs the encoder {encoder['name']}, which could not be fetched. Connect "
             "to the Hugging Face Hub once, or use --model small, which needs no network."
         ) from fault
+    finally:
+        logging.set_verbosity(verbosity)
     if fingerprint(plain) != encoder["fingerprint"]:
         raise OSError(
             f"{encoder['name']} is not the encoder that this model was trained on: its weights or "

@@ -62,13 +62,21 @@ def load_pipeline(options: ModelOptions) -> Any:
             "To build on an encoder, train with --encoder."
         )
     is_exported = options.backend != "torch"
-    if is_exported and (options.dtype == "float16" or options.device not in (None, "cpu")):
-        raise ValueError(f"--backend {options.backend} runs on the CPU in bfloat16 or float32.")
+    device = options.device or ("cpu" if is_exported else None)
+    if is_exported and (options.dtype == "float16" or not str(device).startswith("cpu")):
+        raise ValueError(f"--backend {options.backend} runs on the CPU, in bfloat16 or float32.")
+    model = DtsaCorefModel.from_pretrained(folder)
+    if device:
+        # Among several processes, a pipeline leaves its model wherever it finds it.
+        try:
+            model.to(device)
+        except (RuntimeError, AssertionError) as fault:
+            raise ValueError(f"Cannot use --device {device}: {fault}") from None
     analyze = TargetSentimentPipeline(
-        DtsaCorefModel.from_pretrained(folder),
+        model,
         task=TASK,
         dtype=options.dtype,
-        device="cpu" if is_exported else options.device,
+        device=device,
         batch_size=options.batch_size,
         min_score=options.min_score,
     )

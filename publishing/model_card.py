@@ -79,8 +79,8 @@ def _describe_training(summary: Mapping[str, Any]) -> str:
     method = f"LoRA of rank {summary['lora_rank']}" if summary["lora_rank"] else "full fine-tuning"
     paragraphs = [
         f"Trained from `{summary['started_from']}` by {method}, on {summary['train_records']:,} "
-        f"reviews: {', '.join(sources)}. Epochs: {summary['epochs']:g}, in {summary['steps']:,} steps "
-        f"of AdamW, at {summary['learning_rate']:g} for the encoder and "
+        f"reviews: {', '.join(sources)}. Epochs: {summary['epochs']:g}, in "
+        f"{summary['steps']:,} steps of AdamW, at {summary['learning_rate']:g} for the encoder and "
         f"{summary['head_learning_rate']:g} for the head; seed {summary['seed']}.",
         summary.get("recipe"),
     ]

@@ -12,12 +12,6 @@ from ..prediction.loading import local_folder
 from ..registration import METRIC, ROOT
 from .model_card import model_card
 
-_METRIC_APP = """import evaluate
-from evaluate.utils import launch_gradio_widget
-
-launch_gradio_widget(evaluate.load("./cluster_f1.py"))
-"""
-
 
 def stage_model(folder: Path, repo_id: str, model: str) -> None:
     """The model saved anew, so that nothing else in its folder comes along."""
@@ -62,7 +56,7 @@ def stage_dataset(folder: Path, repo_id: str) -> None:
 def stage_metric(folder: Path) -> None:
     for name in (f"{METRIC}.py", "README.md"):
         shutil.copyfile(ROOT / "metrics" / METRIC / name, folder / name)
-    (folder / "app.py").write_text(_METRIC_APP)
+    shutil.copyfile(Path(__file__).with_name("metric_app.py"), folder / "app.py")
     (folder / "requirements.txt").write_text("evaluate\ndatasets\nscipy\n")
 
 

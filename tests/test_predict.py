@@ -36,6 +36,13 @@ def test_help_and_usage_errors_import_no_heavy_library(arguments, tmp_path):
     assert not [line for line in done.stderr.splitlines() if line.endswith((" torch", " numpy"))]
 
 
+def test_a_wrong_model_or_device_is_explained(cli, encoders):
+    command = ["predict", "--text", BOOTS]
+    assert "no config.json" in cli(*command, "--model", "smal", status=2).err
+    assert "--encoder" in cli(*command, "--model", encoders["bert"], status=2).err
+    assert "--device abacus" in cli(*command, "--device", "abacus", status=2).err
+
+
 def test_a_bad_row_keeps_its_place_and_sets_the_exit_status(cli, reviews, tiny_model, tmp_path):
     printed = cli("predict", reviews, "-o", tmp_path / "out.jsonl", "--model", tiny_model, status=1)
     rows = read_records(tmp_path / "out.jsonl")

@@ -1,4 +1,5 @@
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -105,6 +106,13 @@ def test_the_trainer_pushes_a_working_repository_with_a_card(hub, cli, tiny_mode
     for name, content in files.items():
         (tmp_path / "copy" / name).write_bytes(content)
     assert pipeline("target-sentiment", model=tmp_path / "copy")(BOOTS)["targets"]
+
+
+def test_the_metrics_page_computes(cli, tmp_path):
+    pytest.importorskip("gradio")
+    cli("publish", "metric", "me", "--dry-run", tmp_path)
+    app = runpy.run_path(str(tmp_path / "metric" / "app.py"))
+    assert app["compute"](app["EXAMPLE"], app["EXAMPLE"])["strict_f1"] == 1
 
 
 def test_the_demo_answers_on_loopback(tiny_model):

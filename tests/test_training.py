@@ -25,7 +25,7 @@ def summary(folder):
 def test_a_run_leaves_a_clean_checkpoint_and_is_not_overwritten(cli, data, tiny_model, tmp_path):
     out = tmp_path / "run"
     command = ["train", "--train-file", data, "--validation-file", data, "--model", tiny_model]
-    command += ["--output-dir", out, "--max-steps", 2]
+    command += ["--output-dir", out, "--max-steps", 2, "--bf16"]
     cli(*command)
     assert {file.suffix for file in out.iterdir()} == {".json", ".safetensors", ".py"}
     assert summary(out)["validation"]["strict_f1"] == 1
