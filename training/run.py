@@ -5,7 +5,6 @@ import hashlib
 import json
 import logging
 import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +34,6 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
 
     `arguments` are those of `TrainingArguments`; each has a default that suits the model.
     """
-    # oneDNN compiles a kernel for each shape of batch, and by default keeps too few of them.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
     folder = Path(settings.output_dir)
     resume = arguments.pop("resume_from_checkpoint", None)
     records, validation = gather_records(settings)
