@@ -24,8 +24,8 @@ grep -E '^\{"id": "(airbnb|oats_hotels|amazon_books|subjqa_(restaurants|tripadvi
   --dataset real_all "${labelled[@]}" "${labelled[@]}" \
   --train-file "$runs/taught.jsonl" "$runs/taught-again.jsonl" \
   --encoder sentence-transformers/all-MiniLM-L6-v2 --window-size 256 --encoder-dropout 0 \
-  --learning-rate 3e-4 --batch-tokens 1024 --per-device-train-batch-size 64 \
-  --num-train-epochs 1 --save-steps 0.25 --output-dir "$runs/small"
+  --learning-rate 1.5e-4 --batch-tokens 1024 --per-device-train-batch-size 64 \
+  --num-train-epochs 1 --save-steps 0.1 --output-dir "$runs/small"
 
 python "$here/bundle_model.py" base "$runs/base" "$@" \
   --recipe "The recipe is benchmarks/train_bundled.sh of dtsa-coref."

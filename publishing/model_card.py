@@ -15,9 +15,9 @@ MEASURES = {
 }
 _REAL_DATA = (
     "The `real_*` reviews are by real customers, collected by Inside Airbnb, McAuley et al., OATS, "
-    "SemEval-2016, SubjQA and Nick Brooks. They stay under their publishers' terms, several of "
-    "which state no licence or allow only research, so check those before commercial use. No "
-    "review is part of this repository."
+    "SemEval-2016, SubjQA and Nick Brooks. They stay under their publishers' terms, and several "
+    "sources state no licence, so check those before commercial use. No review is part of this "
+    "repository."
 )
 
 
