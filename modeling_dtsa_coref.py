@@ -231,8 +231,9 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
                 input_ids[row, [0, *range(start, stop), lengths[row] - 1]]
                 for row, start, stop, _, _ in group
             ]
+            padding = self.config.encoder_config.pad_token_id or 0
             states = self._encode_windows(
-                nn.utils.rnn.pad_sequence(windows, True, self._padding_id),
+                nn.utils.rnn.pad_sequence(windows, True, padding),
                 nn.utils.rnn.pad_sequence([torch.ones_like(window) for window in windows], True),
             )
             for window, (row, start, _, keep_from, keep_to) in zip(states, group, strict=True):
@@ -241,18 +242,8 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
         return nn.functional.pad(stitched, (0, 0, 0, input_ids.shape[1] - stitched.shape[1]))
 
     def _encode_windows(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        length = input_ids.shape[1]
-        if self.training:
-            # On a CPU, each shape of batch costs compiled kernels, and gigabytes if there are many.
-            spare = (0, min(-length % 8, self.config.window_size - length))
-            input_ids = nn.functional.pad(input_ids, spare, value=self._padding_id)
-            attention_mask = nn.functional.pad(attention_mask, spare)
-        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0][:, :length]
+        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
         return self.head.project(states.to(self._head_dtype))
-
-    @property
-    def _padding_id(self) -> int:
-        return self.config.encoder_config.pad_token_id or 0
 
     @property
     def _head_dtype(self) -> torch.dtype:

@@ -1,6 +1,7 @@
 """The `target-sentiment` pipeline: reviews in, records out."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -23,6 +24,15 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def limit_kernel_caches() -> None:
+    """Make torch keep few compiled CPU kernels, unless the user has chosen how many.
+
+    Batches of reviews seldom repeat a shape, so the default caches take gigabytes and save no time.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 
 
 def two_at_a_time(work: Callable[[Any], object], batches: Sequence[Any]) -> None:
@@ -122,6 +132,11 @@ class TargetSentimentPipeline(Pipeline):
         if dtype == "auto":
             dtype = fastest_dtype(self.device) if model.dtype == torch.float32 else model.dtype
         self.runner = _in_dtype(model, getattr(torch, dtype) if isinstance(dtype, str) else dtype)
+        if self.device.type == "cpu":
+            limit_kernel_caches()
+            if self.runner.dtype == torch.bfloat16:
+                # On windows this short, the fused kernel is the slower one.
+                self.runner.encoder.set_attn_implementation("eager")
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         """Analyse reviews: strings, or rows with a `text` (and any `id`, `domain` and `meta`).
@@ -188,5 +203,4 @@ def _in_dtype(model: Any, dtype: torch.dtype) -> Any:
         id(weight): torch.nn.Parameter(weight.detach().to(dtype), requires_grad=False)
         for weight in model.parameters()
     }
-    shared = {id(part): part for part in (model.config, model.tokenizer)}
-    return copy.deepcopy(model, {**shared, **replacements})
+    return copy.deepcopy(model, {id(model.tokenizer): model.tokenizer, **replacements})

@@ -46,6 +46,7 @@ class ExportedEncoder(nn.Module):
             "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": min(2, threads),
             "ENABLE_CPU_PINNING": False,
+            "CPU_RUNTIME_CACHE_CAPACITY": 64,
         }
         self.compiled = openvino.Core().compile_model(folder / "encoder.xml", "CPU", settings)
         self.requests = threading.local()

@@ -14,7 +14,7 @@ from transformers import Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 
 from ..metrics.cluster_f1.cluster_f1 import score
-from ..pipeline_dtsa_coref import find_entities
+from ..pipeline_dtsa_coref import find_entities, limit_kernel_caches
 from ..processing_dtsa_coref import DtsaCorefProcessor, token_batches
 from ..publishing.staging import stage_loaded_model
 from ..publishing.upload import upload
@@ -87,6 +87,8 @@ class DtsaCorefTrainer(Trainer):
         if args is not None and args.hub_private_repo is None:
             args.hub_private_repo = True
         super().__init__(model, args, **{"data_collator": self.processor, **kwargs})
+        if self.args.device.type == "cpu":
+            limit_kernel_caches()
 
     def get_train_dataloader(self) -> DataLoader:
         records: list[Record] = list(self.train_dataset or ())  # type: ignore[arg-type]
