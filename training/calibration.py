@@ -16,12 +16,17 @@ FEWEST_TARGETS = 200
 
 def mark_targets(predictions: Documents, references: Documents) -> tuple[np.ndarray, np.ndarray]:
     """The score of each predicted target, and whether it is strictly right."""
-    scores, right = [], []
+    scores: list[float] = []
+    right: list[bool] = []
     for prediction, reference in zip(predictions, references, strict=True):
         expected = targets_of(reference)
-        for target in derive_targets(prediction):
-            scores.append(score_of(target))
-            right.append((target["sentiment"], tuple(map(fold, target["path"]))) in expected)
+        # As in the metric, a target that is found twice counts once: here, at its higher score.
+        found = {
+            (target["sentiment"], tuple(map(fold, target["path"]))): score_of(target)
+            for target in sorted(derive_targets(prediction), key=score_of)
+        }
+        scores += found.values()
+        right += [key in expected for key in found]
     return np.array(scores), np.array(right)
 
 
