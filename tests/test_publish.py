@@ -39,7 +39,6 @@ def hub(tmp_path, monkeypatch):
     with serve(hub) as url:
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", url)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
-        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", url)
         monkeypatch.setenv("HF_TOKEN", "hf_stand_in")
         hub.env = {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_XET": "1"}
         yield hub
@@ -78,7 +77,7 @@ def test_a_public_repository_is_written_to_only_on_request(hub, cli):
     assert "is public" in cli("publish", "metric", "me", status=2).err
 
 
-def test_the_trainer_pushes_a_working_repository_with_a_card(hub, cli, tiny_model, tmp_path):
+def test_the_trainer_pushes_a_working_repository_with_a_card(hub, tiny_model, tmp_path):
     data = write_lines(tmp_path / "own.jsonl", lesson())
     flags = [
         "--train-file",
@@ -90,9 +89,9 @@ def test_the_trainer_pushes_a_working_repository_with_a_card(hub, cli, tiny_mode
         "--max-steps",
         2,
     ]
-    cli(
-        "train", *flags, "--output-dir", tmp_path / "run", "--push-to-hub", "--hub-model-id", "me/m"
-    )
+    # In this process, transformers may already hold a client for the real Hub.
+    flags += ["--output-dir", "run", "--push-to-hub", "--hub-model-id", "me/m"]
+    python("-m", "dtsa_coref", "train", *flags, cwd=tmp_path, env=hub.env)
     files = hub.files["models", "me/m"]
     assert hub.private["models", "me/m"]
     assert not [
