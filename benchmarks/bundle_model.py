@@ -39,7 +39,9 @@ if __name__ == "__main__":
 
     summary = json.loads((args.run / SUMMARY).read_bytes())
     summary.update(license="apache-2.0", recipe=args.recipe)
-    summary["own_files_are"] = "reviews of `real_unlabelled`, model-labelled by `base`"
+    summary["own_files_are"] = (
+        "pairs of clauses from the training data, model-labelled by `base`, alone and amid filler"
+    )
     test = load_split("real_all", "test", args.data_dir)
     analyze = load_pipeline(ModelOptions(args.name))
     result = analyse([record["entities"] for record in analyze(test)], test, worst=0)

@@ -20,14 +20,28 @@ grep -E '^\{"id": "(airbnb|oats_hotels|amazon_books|subjqa_(restaurants|tripadvi
   "$runs/taught.jsonl" >"$runs/taught-again.jsonl"
 
 # Narrow windows are faster, and teach the head to link mentions across them.
-[ -f "$runs/small/training_summary.json" ] || dtsa-coref train "$@" \
+[ -f "$runs/student/training_summary.json" ] || dtsa-coref train "$@" \
   --dataset real_all "${labelled[@]}" "${labelled[@]}" \
   --train-file "$runs/taught.jsonl" "$runs/taught-again.jsonl" \
   --encoder sentence-transformers/all-MiniLM-L6-v2 --window-size 256 --encoder-dropout 0 \
   --learning-rate 1.5e-4 --batch-tokens 1024 --per-device-train-batch-size 64 \
-  --num-train-epochs 1 --save-steps 0.1 --output-dir "$runs/small"
+  --num-train-epochs 1 --save-steps 0.1 --output-dir "$runs/student"
+
+if [ ! -f "$runs/pairs.jsonl" ] || [ -f "$runs/pairs.jsonl.resume" ]; then
+  python "$here/pair_clauses.py" "$@" >"$runs/pairs.txt"
+  dtsa-coref predict "$runs/pairs.txt" --model "$runs/base" --min-score 0 \
+    -o "$runs/pairs.jsonl" --resume
+fi
+
+python "$here/bury_records.py" "$runs/pairs.jsonl" "$runs/buried.jsonl" "$@"
+
+[ -f "$runs/small/training_summary.json" ] || dtsa-coref train "$@" \
+  --dataset "${labelled[@]}" --train-file "$runs/pairs.jsonl" "$runs/buried.jsonl" \
+  --model "$runs/student" --encoder-dropout 0 --learning-rate 5e-5 --head-learning-rate 1e-4 \
+  --batch-tokens 1024 --per-device-train-batch-size 64 --num-train-epochs 1 \
+  --output-dir "$runs/small"
 
 python "$here/bundle_model.py" base "$runs/base" "$@" \
   --recipe "The recipe is benchmarks/train_bundled.sh of dtsa-coref."
 python "$here/bundle_model.py" small "$runs/small" "$@" \
-  --recipe "It is distilled from base. The count includes repeats: its one epoch shows each of the 9,371 labelled reviews two or three times, and each of the 30,569 others once or twice. The recipe is benchmarks/train_bundled.sh of dtsa-coref."
+  --recipe '`student` is sentence-transformers/all-MiniLM-L6-v2, distilled from `base` for one epoch at 1.5e-4. That epoch shows each labelled review two or three times, and once or twice each of the 30,569 reviews of `real_unlabelled`, as model-labelled by `base`. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'

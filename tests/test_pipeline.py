@@ -87,15 +87,29 @@ def test_one_enormous_word(small):
     ],
 )
 def test_offsets_hold_in_the_untouched_text(small, text):
-    result = validate_record(small(text))
-    assert result["text"] == text and result["entities"]
+    # With a verdict after it, there is always a mention whose offsets could have drifted.
+    for review in (text, f"{text}\r\nThe staff were rude."):
+        result = validate_record(small(review))
+        assert result["text"] == review
+    assert ("staff", "negative") in leaves(result)
 
 
-def test_each_target_follows_its_own_clause(small):
-    sharp = dict(leaves(small("The lens is razor sharp but the strap is flimsy.")))
-    flimsy = dict(leaves(small("The lens is flimsy but the strap is razor sharp.")))
-    assert sharp == {"lens": "positive", "strap": "negative"}
-    assert flimsy == {"lens": "negative", "strap": "positive"}
+@pytest.mark.parametrize(
+    ("text", "good", "bad"),
+    [
+        ("The lens is razor sharp but the strap is flimsy.", "lens", "strap"),
+        ("The strap is razor sharp but the lens is flimsy.", "strap", "lens"),
+        ("The lens is flimsy but the strap is razor sharp.", "strap", "lens"),
+        ("The lens is blurry but the strap is sturdy.", "strap", "lens"),
+        pytest.param(
+            "The strap is flimsy but the lens is razor sharp.",
+            *("lens", "strap"),
+            marks=pytest.mark.xfail(reason='small is unsure of "razor sharp", even alone'),
+        ),
+    ],
+)
+def test_each_target_follows_its_own_clause(small, text, good, bad):
+    assert dict(leaves(small(text))) == {good: "positive", bad: "negative"}
 
 
 def test_spans_have_clean_edges(small):
