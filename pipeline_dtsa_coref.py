@@ -13,7 +13,7 @@ from .decoding_dtsa_coref import decode
 from .processing_dtsa_coref import DtsaCorefProcessor, Encoding, token_batches
 from .records_dtsa_coref import Entity, Record, check_text, derive_targets, in_chunks
 
-CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 1024, 16_384
+CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 1536, 16_384
 CARRIED_FIELDS = ("id", "domain", "meta")
 
 

@@ -1,7 +1,7 @@
 """Times one system for speed.py, and prints JSON. Imports are late, as start-up is timed too."""
 
 import json
-import resource
+import re
 import statistics
 import sys
 import time
@@ -69,13 +69,15 @@ def main(workloads_file: str, kind: str, *options: str) -> None:
     rate(prepare, workloads["short"][:1], 1)
     result: dict[str, Any] = {"start": time.perf_counter() - started}
     every = 1 if options[:1] == ("small",) else 8
-    for name in ("ordinary", "short", "long"):
-        result[name] = rate(prepare, workloads[name], every)
+    for name, passes in (("ordinary", 2), ("short", 1), ("long", 1)):
+        result[name] = max(rate(prepare, workloads[name], every) for _ in range(passes))
     singles = [1 / rate(prepare, [text], 1) for text in workloads["ordinary"][:15]]
     result["latency"] = statistics.median(singles)
-    result["megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would give the parent's peak, if that is higher.
+    [peak] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    result["megabytes"] = int(peak) / 1024
     if bare:
-        result["bare"] = rate(bare, workloads["ordinary"], every)
+        result["bare"] = max(rate(bare, workloads["ordinary"], every) for _ in range(2))
     if analyse:
         result["entities"] = [record["entities"] for record in analyse(workloads["scored"])]
     print(json.dumps(result))

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from helpers import BOOTS, REAL_FILES, needs_downloads, needs_shared, python, verdicts
@@ -48,13 +49,14 @@ def test_every_precision_scores_what_the_card_says(cli, tmp_path, monkeypatch):
     assert [*others, carded] == pytest.approx([exact] * 3, abs=0.005)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
     code = (
-        "import resource, dtsa_coref, transformers\n"
+        "import dtsa_coref, transformers\n"
         "text = 'It broke. ' * 9000 + 'The shower was filthy.'\n"
         "found = transformers.pipeline('target-sentiment')(text, min_score=0)['entities']\n"
         "print(max(m['end'] for e in found for m in e['mentions']))\n"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     last_mention, kilobytes = map(int, python("-c", code, cwd=tmp_path).stdout.split())
     assert last_mention == 90_010 and kilobytes < 2_000_000
