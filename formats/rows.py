@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 FORMATS = ("csv", "tsv", "xlsx", "json", "jsonl", "parquet", "txt")
 _ALIASES = {"ndjson": "jsonl", "text": "txt", "tab": "tsv", "xlsm": "xlsx", "pq": "parquet"}
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _SAMPLE_BYTES = 1 << 24
 HUB_PREFIX = "hf:"
 
@@ -101,6 +101,8 @@ def _decode(stream: Any, source: str, kind: str | None, encoding: str | None) ->
     )
     if encoding is None:
         raise ValueError(f"{source} does not look like text. If it is, name its --encoding.")
+    if encoding == "ascii":
+        encoding = "utf-8"  # Other letters may come after the sample.
     if not encoding.lower().startswith("utf"):
         logger.info("Reading %s as %s; --encoding names another.", source, encoding)
     return io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="")

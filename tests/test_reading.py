@@ -182,3 +182,11 @@ def test_what_is_ambiguous_or_broken_is_named(name, content, message, read):
 def test_a_hub_dataset():
     reviews = list(ReviewSource("hf:dtsa_coref:other", split="validation"))
     assert len(reviews) == 40 and set(reviews[0]) == {"id", "text", "domain"}
+
+
+@pytest.mark.parametrize("name", ["reviews.txt", "reviews.csv"])
+def test_utf8_may_follow_a_long_plain_start(name, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("dtsa_coref.formats.rows._SAMPLE_BYTES", 64)
+    (tmp_path / name).write_text("text\n" + "Fine soup\n" * 20 + "Nice café\n", encoding="utf-8")
+    assert list(ReviewSource(str(tmp_path / name)))[-1]["text"] == "Nice café"
+    assert "--encoding" not in caplog.text
