@@ -53,10 +53,11 @@ def test_every_precision_scores_what_the_card_says(cli, tmp_path, monkeypatch):
 def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
     code = (
         "import dtsa_coref, transformers\n"
-        "text = 'It broke. ' * 9000 + 'The shower was filthy.'\n"
-        "found = transformers.pipeline('target-sentiment')(text, min_score=0)['entities']\n"
+        "analyze = transformers.pipeline('target-sentiment')\n"
+        "analyze('It broke. ' * 9000)\n"
+        "found = analyze('We arrived on Tuesday. ' * 4300 + 'The shower was filthy.')['entities']\n"
         "print(max(m['end'] for e in found for m in e['mentions']))\n"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     last_mention, kilobytes = map(int, python("-c", code, cwd=tmp_path).stdout.split())
-    assert last_mention == 90_010 and kilobytes < 2_000_000
+    assert last_mention == 98_910 and kilobytes < 2_000_000
