@@ -43,7 +43,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        return args.run(args) or 0
+        status = args.run(args) or 0
+        # A process that exits with its group's threads alive can abort, failing a finished job.
+        distributed = sys.modules.get("torch.distributed")
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            distributed.destroy_process_group()
+        return status
     except KeyboardInterrupt:
         advice = " Add --resume to continue." if args.command == "predict" and args.output else ""
         print(f"\nInterrupted.{advice}", file=sys.stderr)

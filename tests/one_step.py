@@ -40,3 +40,6 @@ for accumulation in (1, 4 // ranks):
             name: before[name] - weight.detach() for name, weight in model.named_parameters()
         }
         save_file(changes, f"{folder}/{ranks}x{accumulation}.safetensors")
+if ranks > 1:
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
