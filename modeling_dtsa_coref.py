@@ -205,7 +205,8 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
                 raise ValueError("labels need entity_labels and has_coreference beside them.")
             gold = Gold(labels, entity_labels, has_coreference)
 
-        count = self.head.encoder_passes if self.training else 1
+        # Without dropout, a second pass would give the same states and the same gradients.
+        count = self.head.encoder_passes if self.training and self._has_dropout else 1
         passes = [self.encode(input_ids, attention_mask) for _ in range(count)]
         # The head's many small shapes gain nothing from autocast, and its logits lose precision.
         with torch.autocast(input_ids.device.type, enabled=False):
@@ -244,6 +245,12 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
     def _encode_windows(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         states = self.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
         return self.head.project(states.to(self._head_dtype))
+
+    @property
+    def _has_dropout(self) -> bool:
+        rates = [module.p for module in self.encoder.modules() if isinstance(module, nn.Dropout)]
+        # An encoder with no such module may apply dropout as a function.
+        return not rates or any(rates)
 
     @property
     def _head_dtype(self) -> torch.dtype:

@@ -102,3 +102,19 @@ def test_training_passes_the_encoder_once_for_each_path(alpha, passes, encoders)
     model.train()(**DtsaCorefProcessor(model.tokenizer, model.config)([boots()]))
     assert len(calls) == passes
     assert hasattr(model.head, "right_edges") == (alpha > 0)
+
+
+def test_without_dropout_one_pass_gives_the_gradients_of_two(encoders, monkeypatch):
+    model = DtsaCorefModel.from_encoder(encoders["bert"], head="dual_path").train()
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    batch = DtsaCorefProcessor(model.tokenizer, model.config)([boots()])
+    calls = []
+    model.encoder.register_forward_hook(lambda *_: calls.append(1))
+    once = torch.autograd.grad(model(**batch).loss, list(model.parameters()))
+    assert len(calls) == 1
+    monkeypatch.setattr(DtsaCorefModel, "_has_dropout", True)
+    twice = torch.autograd.grad(model(**batch).loss, list(model.parameters()))
+    assert len(calls) == 3
+    torch.testing.assert_close(once, twice)
