@@ -57,9 +57,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--encoder", default="FacebookAI/roberta-base")
     add("--bart", default="facebook/bart-base")
     add("--t5", default="google-t5/t5-base")
+    for family in ("bart", "t5"):
+        add(f"--{family}-epochs", type=float, help="--epochs by default")
+        add(f"--{family}-learning-rate", type=float)
     add("--learning-rate", type=float, default=3e-5, help="of the encoder systems")
     add("--head-learning-rate", type=float)
-    add("--encoder-dropout", type=float)
+    add("--encoder-dropout", type=float, help="of the generative systems too")
     add("--lora-rank", type=int, default=0)
     add("--coref-weight", type=float, default=0.5, help="alpha")
     add("--other-clusters", type=Path, help="DIR/DOMAIN/train.jsonl from annotate, for Figure 3")
@@ -98,27 +101,31 @@ def run_encoder(
     return load_pipeline(ModelOptions(str(folder / "model"), min_score=0.0))(splits["test"])
 
 
+def run_generator(
+    system: str, splits: Splits, folder: Path, seed: int, args: argparse.Namespace
+) -> list[Record]:
+    family, _, template = system.partition("-")
+    name, epochs, rate = (vars(args)[family + key] for key in ("", "_epochs", "_learning_rate"))
+    script = Path(__file__).parent.parent / "examples" / "generative_baselines.py"
+    settings = (folder / "model", epochs or args.epochs, seed, rate, args.encoder_dropout)
+    records = runpy.run_path(str(script))["run"](name, template, splits, *settings)
+    shutil.rmtree(folder / "model")
+    return records
+
+
 def run_once(
     system: str, splits: Splits, folder: Path, seed: int, args: argparse.Namespace
 ) -> tuple[list[Record], float]:
     """Test predictions and seconds taken, from an earlier run where there is one."""
     ignored = ("output_dir", "systems", "seeds", "llm", "other_clusters", "data_dir")
-    ignored += ("coref_weight",) * (not system.startswith("dual_path")) + ("bart", "t5")
-    settings = {key: str(value) for key, value in vars(args).items() if key not in ignored}
-    family, _, template = system.partition("-")
-    settings["generator"] = vars(args).get(family, "") if system in GENERATIVE_SYSTEMS else ""
+    ignored += ("coref_weight",) * (not system.startswith("dual_path"))
+    ignored += tuple(family for family in ("bart", "t5") if not system.startswith(family))
+    settings = {key: str(value) for key, value in vars(args).items() if not key.startswith(ignored)}
     note, predictions = folder / "run.json", folder / "predictions.jsonl"
     if not note.is_file():
         started = time.perf_counter()
-        if system in GENERATIVE_SYSTEMS:
-            script = Path(__file__).parent.parent / "examples" / "generative_baselines.py"
-            run = runpy.run_path(str(script))["run"]
-            records = run(
-                settings["generator"], template, splits, folder / "model", args.epochs, seed
-            )
-            shutil.rmtree(folder / "model")
-        else:
-            records = run_encoder(system, splits, folder, seed, args)
+        run = run_generator if system in GENERATIVE_SYSTEMS else run_encoder
+        records = run(system, splits, folder, seed, args)
         write_records(records.copy, predictions)
         note.write_text(
             json.dumps({"settings": settings, "seconds": time.perf_counter() - started})

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import (
+    AutoConfig,
     AutoModelForSeq2SeqLM,
     AutoTokenizer,
     DataCollatorForSeq2Seq,
@@ -29,7 +30,7 @@ from dtsa_coref.formats.outputs import write_records
 from dtsa_coref.formats.paper_labels import Target, entities_from_targets
 from dtsa_coref.formats.records import read_records
 from dtsa_coref.metrics.cluster_f1.cluster_f1 import score
-from dtsa_coref.pipeline_dtsa_coref import fastest_dtype
+from dtsa_coref.pipeline_dtsa_coref import fastest_dtype, limit_kernel_caches
 from dtsa_coref.records_dtsa_coref import Entity, Record, derive_targets
 
 OPINIONS = {"positive": "great", "negative": "bad", "mixed": "ok"}
@@ -72,11 +73,15 @@ def run(
     epochs: float = 30,
     seed: int = 42,
     learning_rate: float | None = None,
+    dropout: float | None = None,
 ) -> list[Record]:
     """Train, keep the best epoch on validation, and return records for the test split."""
     set_seed(seed)
     tokenizer = AutoTokenizer.from_pretrained(model_name)
-    model = AutoModelForSeq2SeqLM.from_pretrained(model_name, dtype=torch.float32)
+    config = AutoConfig.from_pretrained(model_name)
+    if dropout is not None:
+        config.update({key: dropout for key in config.to_dict() if "dropout" in key})
+    model = AutoModelForSeq2SeqLM.from_pretrained(model_name, config=config, dtype=torch.float32)
     # BART's defaults forbid repeated phrases, and paths repeat their ancestors.
     model.generation_config.update(no_repeat_ngram_size=0, num_beams=1, early_stopping=False)
     limit = getattr(model.config, "max_position_embeddings", None)
@@ -99,6 +104,7 @@ def run(
     order = sorted(range(len(splits["test"])), key=lambda i: len(splits["test"][i]["text"]))
     test, train = [splits["test"][i] for i in order], encode(splits["train"])
     device = torch.accelerator.current_accelerator(True) or torch.device("cpu")
+    limit_kernel_caches()
     trainer = Seq2SeqTrainer(
         model,
         Seq2SeqTrainingArguments(
@@ -148,11 +154,12 @@ if __name__ == "__main__":
     parser.add_argument("--output-dir", type=Path, required=True)
     parser.add_argument("--epochs", type=float, default=30)
     parser.add_argument("--learning-rate", type=float)
+    parser.add_argument("--dropout", type=float, help="0 is faster on a CPU")
     parser.add_argument("--seed", type=int, default=42)
     args = parser.parse_args()
 
     data = {split: read_records(vars(args)[split]) for split in ("train", "validation", "test")}
-    settings = (args.output_dir, args.epochs, args.seed, args.learning_rate)
+    settings = (args.output_dir, args.epochs, args.seed, args.learning_rate, args.dropout)
     predicted = run(args.model, args.template, data, *settings)
     write_records(lambda: predicted, args.output_dir / "predictions.jsonl")
     print(score(*([record["entities"] for record in side] for side in (predicted, data["test"]))))
