@@ -31,6 +31,21 @@ def add_lora(model: DtsaCorefModel, rank: int) -> Any:
     return peft.get_peft_model(model.encoder, config)
 
 
+def continue_lora(model: DtsaCorefModel, folder: Path) -> Any:
+    """Turn the model merged from `folder` back into its encoder and a trainable adapter."""
+    model.encoder.load_state_dict(_plain_model(folder).encoder.state_dict())
+    return peft.PeftModel.from_pretrained(model.encoder, str(folder), is_trainable=True)
+
+
+def rank_of(folder: Path) -> int | None:
+    """The rank of the folder's adapter, if it holds one."""
+    return peft.LoraConfig.from_pretrained(str(folder)).r if (folder / ENCODER).is_file() else None
+
+
+def encoder_of(folder: Path) -> dict[str, str]:
+    return json.loads((folder / ENCODER).read_bytes())
+
+
 def save_adapter(model: DtsaCorefModel, lora: Any, encoder: dict[str, str], folder: Path) -> None:
     """Write the trained weights alone, in 16 bits. `encoder` has a `name` and a `fingerprint`."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -42,9 +57,9 @@ def save_adapter(model: DtsaCorefModel, lora: Any, encoder: dict[str, str], fold
     (folder / ENCODER).write_text(json.dumps(encoder, indent=2) + "\n", encoding="utf-8")
 
 
-def merge_adapter(folder: Path) -> DtsaCorefModel:
-    """Fetch the encoder, check that it is the one that was trained on, and merge into it."""
-    encoder = json.loads((folder / ENCODER).read_bytes())
+def _plain_model(folder: Path) -> DtsaCorefModel:
+    """Fetch the adapter's encoder, and check that it is the one that was trained on."""
+    encoder = encoder_of(folder)
     # The report of unused tensors would only alarm: the fingerprint checks all that are used.
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
@@ -62,6 +77,12 @@ def merge_adapter(folder: Path) -> DtsaCorefModel:
             f"{encoder['name']} is not the encoder that this model was trained on: its weights or "
             "vocabulary differ. Delete its cached copy and try again, or use --model small."
         )
+    return plain
+
+
+def merge_adapter(folder: Path) -> DtsaCorefModel:
+    """An ordinary model, from an adapter's folder and the encoder that it names."""
+    plain = _plain_model(folder)
     with torch.device("meta"):
         model = DtsaCorefModel(DtsaCorefConfig.from_pretrained(folder))
     model.head.load_state_dict(

@@ -123,6 +123,26 @@ def test_a_lora_adapter_merges_into_the_trained_model(cli, data, encoders, tmp_p
     )
 
 
+def test_an_adapter_trains_on_from_where_it_was(cli, data, encoders, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HOME", str(tmp_path / "home"))
+    flags = ["train", "--train-file", data, "--lora-rank", 4, "--max-steps", 4]
+
+    def run(name, rate, *start):
+        cli(*flags, *start, "--learning-rate", rate, "--output-dir", tmp_path / name)
+        whole, merged = (
+            AutoModel.from_pretrained(resolve_model(str(folder))).encoder.state_dict()
+            for folder in (tmp_path / name, tmp_path / name / "adapter")
+        )
+        torch.testing.assert_close(whole, merged, atol=2e-3, rtol=0)
+        return merged
+
+    first = run("first", 0.02, "--encoder", encoders["roberta"])
+    start = ["--model", tmp_path / "first" / "adapter"]
+    torch.testing.assert_close(run("still", 0, *start), first)
+    moved = run("moved", 0.02, *start)
+    assert max((moved[name] - first[name]).abs().max() for name in first) > 0.01
+
+
 def test_each_epoch_holds_each_review_once_in_as_many_batches_for_each_rank():
     sampler = TokenBatchSampler(list(range(3, 60)), 200, 32, seed=0)
     sampler.even_out(4)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from transformers import TrainingArguments, set_seed
 
-from ..checkpoints import SUMMARY
+from ..checkpoints import SUMMARY, adapter
 from ..modeling_dtsa_coref import DtsaCorefModel
 from ..pipeline_dtsa_coref import fastest_dtype
 from ..records_dtsa_coref import Record
@@ -19,7 +19,7 @@ from . import run_folder
 from .calibration import fit_scores
 from .data import gather_records, report_unreachable, validation_config
 from .settings import TrainingSettings
-from .starting_model import build_model
+from .starting_model import attach_lora, build_model
 from .trainer import DtsaCorefTrainer
 
 logger = logging.getLogger(__name__)
@@ -47,10 +47,7 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
         # On CPUs, the backward pass of plain attention is faster than that of the fused kind.
         model.encoder.set_attn_implementation("eager")
     if settings.lora_rank:
-        from ..checkpoints import adapter
-
-        encoder = {"name": settings.encoder or "", "fingerprint": adapter.fingerprint(model)}
-        lora = adapter.add_lora(model, settings.lora_rank)
+        lora, encoder = attach_lora(model, settings)
     trainer = DtsaCorefTrainer(
         model,
         args,
@@ -90,7 +87,7 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
     if args.should_save:
         run_folder.remove_model(folder)
         if settings.lora_rank:
-            if settings.encoder:
+            if encoder:
                 adapter.save_adapter(model, lora, encoder, folder / run_folder.ADAPTER)
             lora.merge_and_unload()
         model.save_pretrained(folder)

@@ -3,11 +3,12 @@
 import copy
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from ..checkpoints import resolve_model
+from ..checkpoints import FOLDER, NAMES, adapter, resolve_model
 from ..modeling_dtsa_coref import DtsaCorefModel
 from ..records_dtsa_coref import SENTIMENTS, Record
 from .data import choose_labels
@@ -40,6 +41,20 @@ def build_model(settings: TrainingSettings, records: Sequence[Record]) -> DtsaCo
             if isinstance(module, torch.nn.Dropout):
                 module.p = settings.encoder_dropout
     return model
+
+
+def attach_lora(
+    model: DtsaCorefModel, settings: TrainingSettings
+) -> tuple[Any, dict[str, str] | None]:
+    """peft's handle and, where the adapter can be stored alone, the encoder that it adapts."""
+    if settings.encoder:
+        encoder = {"name": settings.encoder, "fingerprint": adapter.fingerprint(model)}
+        return adapter.add_lora(model, settings.lora_rank), encoder
+    name = settings.model or "small"
+    folder = FOLDER / name if name in NAMES else Path(name).expanduser()
+    if adapter.rank_of(folder) == settings.lora_rank:
+        return adapter.continue_lora(model, folder), adapter.encoder_of(folder)
+    return adapter.add_lora(model, settings.lora_rank), None
 
 
 def _reshape(model: DtsaCorefModel, changes: dict[str, Any]) -> DtsaCorefModel:
