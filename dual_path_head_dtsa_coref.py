@@ -22,6 +22,8 @@ from .spans_dtsa_coref import (
 
 NONE, HIERARCHY, COREFERENCE = range(3)
 IGNORE = -100
+# The biases of untrained classifiers.
+NO_EDGE, NO_RELATION = (-3.0, -3.0), (3.0, 0.0, 0.0)
 
 
 def edge_labels(spans: Tensor) -> Tensor:
@@ -38,6 +40,14 @@ def token_entities(spans: Tensor) -> Tensor:
     return torch.stack(reaching).amax(0).clamp(min=0)
 
 
+class Classifier(nn.Linear):
+    """A linear layer whose bias the model initialises to `prior`."""
+
+    def __init__(self, size: int, prior: tuple[float, ...]) -> None:
+        super().__init__(size, len(prior))
+        self.prior = prior
+
+
 class DualPathHead(nn.Module):
     """Start and end classifiers for each path, and one pair classifier for both."""
 
@@ -50,7 +60,7 @@ class DualPathHead(nn.Module):
         self.has_right_path = config.coref_weight > 0
         self.encoder_passes = 2 if self.has_right_path else 1
         self.project = nn.Identity()
-        self.left_edges = nn.Linear(size, 2)
+        self.left_edges = Classifier(size, NO_EDGE)
         self.span_vector = nn.Linear(2 * size, size)
         self.context_query = nn.Linear(size, size)
         self.sentiment = nn.Sequential(
@@ -58,10 +68,10 @@ class DualPathHead(nn.Module):
         )
         self.pair_own = nn.Linear(size, size // 2)
         self.pair_other = nn.Linear(size, size // 2)
-        self.pair_classes = nn.Linear(size, 3)
+        self.pair_classes = Classifier(size, NO_RELATION)
         self.dropout = nn.Dropout(config.head_dropout)
         if self.has_right_path:
-            self.right_edges = nn.Linear(size, 2)
+            self.right_edges = Classifier(size, NO_EDGE)
             self.token_bilinear = nn.Linear(size, size, bias=False)
             self.token_bias = nn.Embedding(1, 1)
 
@@ -160,8 +170,7 @@ class DualPathHead(nn.Module):
         vectors = self.vectors(left, spans)
         sentiment = self.sentiment_logits(vectors, spans, left, is_token)
         partners, pairs = self.pair_logits(vectors)
-        parent = gold.parent_of(entity)[..., None]
-        classes = HIERARCHY * ((parent == entity[:, partners]) & (parent > 0))
+        classes = self._pair_classes(spans, partners, named, gold, HIERARCHY)
         has_hierarchy = (gold.entities[..., 1] >= 0).any(1)
         terms = {
             "extraction": binary_loss(edges, edge_labels(named > 0), on_boundary),
@@ -176,11 +185,8 @@ class DualPathHead(nn.Module):
 
         edges = self.right_edges(right)
         spans = self._training_spans(gold.spans, edges, word_ids)
-        entity = gold.entity_at(spans)
         partners, pairs = self.pair_logits(self.vectors(right, spans))
-        classes = COREFERENCE * (
-            (entity[..., None] == entity[:, partners]) & (entity > 0)[..., None]
-        )
+        classes = self._pair_classes(spans, partners, named, gold, COREFERENCE)
         labelled = gold.has_coreference[:, None, None]
         terms["coreference"] = binary_loss(
             edges, edge_labels(gold.spans > 0), on_boundary & labelled
@@ -198,6 +204,22 @@ class DualPathHead(nn.Module):
     def _training_spans(self, gold_spans: Tensor, edges: Tensor, word_ids: Tensor) -> Tensor:
         predicted = self.span_scores(edges, word_ids) > MASKED
         return positions(((gold_spans > 0) | predicted).flatten(1))
+
+    def _pair_classes(
+        self, spans: Tensor, partners: Tensor, named: Tensor, gold: Gold, relation: int
+    ) -> Tensor:
+        """One path's labels: its own `relation`, or none.
+
+        Both paths show the one classifier the same pairs, so neither may call the other's
+        relation "none". Those pairs are left out.
+        """
+        entity, name = gold.entity_at(spans), take(named.flatten(1), spans) * (spans >= 0)
+        parent = gold.parent_of(name)[..., None]
+        classes = HIERARCHY * ((parent == name[:, partners]) & (parent > 0))
+        if self.has_right_path:
+            same = (entity[..., None] == entity[:, partners]) & (entity > 0)[..., None]
+            classes = classes.masked_fill(same, COREFERENCE)
+        return classes.masked_fill((classes != NONE) & (classes != relation), IGNORE)
 
     @staticmethod
     def _pair_loss(

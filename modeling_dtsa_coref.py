@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, AutoTokenizer, PreTrainedModel
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel, initialization
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import CONFIG_NAME
 
 from .configuration_dtsa_coref import TASK, DtsaCorefConfig
-from .dual_path_head_dtsa_coref import DualPathHead
+from .dual_path_head_dtsa_coref import Classifier, DualPathHead
 from .entity_head_dtsa_coref import EntityHead
 from .pipeline_dtsa_coref import TargetSentimentPipeline
 from .spans_dtsa_coref import DtsaCorefOutput, Gold
@@ -74,6 +74,11 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
     _supports_flash_attn = True
 
     tokenizer: Any = None
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, Classifier):
+            initialization.copy_(module.bias, torch.tensor(module.prior))
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:

@@ -60,9 +60,9 @@ EXPECTED = {
     "extraction": 2 * (softplus(1) + softplus(-1) + softplus(2) + softplus(-2)),
     "sentiment": surprise([0, 1, 2, 3], 1) + surprise([0, 1, 2, 3], 2),
     "hierarchy": surprise(PAIR, 0) + surprise(PAIR, 1),
-    # Three starts and three ends; of six ordered pairs, two corefer.
+    # Three starts and three ends; of six ordered pairs, two corefer and one is left out.
     "coreference": 3 * softplus(0.5) + softplus(-0.5) + 3 * softplus(3) + softplus(-3)
-    + 2 * surprise(PAIR, 2) + 4 * surprise(PAIR, 0),
+    + 2 * surprise(PAIR, 2) + 3 * surprise(PAIR, 0),
     # Two entities of two tokens each give 8 of the 36 pairs.
     "token": (8 * softplus(2) + 28 * softplus(-2)) / 6,
 }  # fmt: skip
@@ -79,6 +79,17 @@ def test_alpha_weighs_the_two_auxiliary_terms(case):
     auxiliary = EXPECTED["coreference"] + EXPECTED["token"]
     total = sum(EXPECTED.values()) - 0.75 * auxiliary
     assert head([states, states], *inputs).loss.item() == pytest.approx(total)
+
+
+def test_priors_are_set_on_a_new_head_and_never_on_a_loaded_one(encoders, tmp_path):
+    model = DtsaCorefModel.from_encoder(encoders["bert"], head="dual_path")
+    assert model.head.right_edges.bias.tolist() == [-3, -3]
+    assert model.head.pair_classes.bias.tolist() == [3, 0, 0]
+    for weight in model.head.parameters():
+        weight.data += 1
+    model.save_pretrained(tmp_path)
+    loaded = DtsaCorefModel.from_pretrained(tmp_path)
+    torch.testing.assert_close(loaded.head.state_dict(), model.head.state_dict())
 
 
 def test_spans_follow_t_theta_and_k():
