@@ -17,6 +17,12 @@ DOMAINS = ("book", "clothing", "hotel", "restaurant")
 SPLITS = ("train", "validation", "test")
 BUNDLED = {**{name: (name,) for name in (*DOMAINS, "other")}, "all": (*DOMAINS, "other")}
 LABELLED = {**{f"real_{name}": (name,) for name in DOMAINS}, "real_all": DOMAINS}
+ONE_SPLIT = {
+    "real_extra": "train",
+    "real_more": "train",
+    "real_long": "test",
+    "real_course": "test",
+}
 
 MENTION = {"start": Value("int32"), "end": Value("int32"), "text": Value("string")}
 ENTITY = {
@@ -41,8 +47,9 @@ def _stored_rows(config: str) -> dict[str, list[Record]]:
     if config == "real_unlabelled":
         listed = json.loads((REAL / "unlabelled.json").read_bytes())
         return {"train": [{"source": s, "row": row} for s, rows in listed.items() for row in rows]}
-    if config == "real_extra":
-        return {"train": _read_lines(sorted((REAL / "labels" / "extra").glob("*.jsonl")))}
+    if config in ONE_SPLIT:
+        folder = REAL / "labels" / config.removeprefix("real_")
+        return {ONE_SPLIT[config]: _read_lines(sorted(folder.glob("*.jsonl")))}
     root, domains = (
         (DATA, BUNDLED[config]) if config in BUNDLED else (REAL / "labels", LABELLED[config])
     )
@@ -69,7 +76,7 @@ class DtsaCoref(datasets.GeneratorBasedBuilder):
     VERSION = datasets.Version("1.0.0")
     BUILDER_CONFIGS = [
         datasets.BuilderConfig(name=name, version=datasets.Version("1.0.0"))
-        for name in (*BUNDLED, *LABELLED, "real_extra", "real_unlabelled")
+        for name in (*BUNDLED, *LABELLED, *ONE_SPLIT, "real_unlabelled")
     ]
     DEFAULT_CONFIG_NAME = "all"
 

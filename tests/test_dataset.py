@@ -57,6 +57,16 @@ def test_real_configs_from_a_folder():
     assert (sizes(extra), sizes(unlabelled)) == ({"train": 5314}, {"train": 30569})
     assert set(real["test"]["id"]).isdisjoint([*extra["train"]["id"], *unlabelled["train"]["id"]])
 
+    more, long, course = (
+        load_dataset("dtsa_coref", f"real_{name}", data_dir=str(REAL_FILES))
+        for name in ("more", "long", "course")
+    )
+    assert [*map(sizes, (more, long, course))] == [{"train": 6490}, {"test": 60}, {"test": 150}]
+    assert set(more["train"]["id"]) < set(unlabelled["train"]["id"])
+    seen = {text for splits in (real, extra, unlabelled) for text in splits["train"]["text"]}
+    assert seen.isdisjoint([*long["test"]["text"], *course["test"]["text"]])
+    assert all(400 <= len(text.split()) <= 900 for text in long["test"]["text"])
+
 
 @needs_shared
 def test_only_the_needed_sources_are_downloaded(tmp_path, monkeypatch):

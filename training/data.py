@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
+from ..dataset_scripts.dtsa_coref import ONE_SPLIT
 from ..formats.records import load_split, read_records
 from ..processing_dtsa_coref import DtsaCorefProcessor
 from ..records_dtsa_coref import Record, validate_record
@@ -19,7 +20,7 @@ FEWEST_TO_HOLD_OUT = 200
 def validation_config(settings: TrainingSettings) -> str | None:
     """The dataset whose validation split the run uses, if it uses one."""
     configs = () if settings.validation_file else settings.dataset
-    return next((config for config in configs if config != "real_extra"), None)
+    return next((config for config in configs if config not in ONE_SPLIT), None)
 
 
 def gather_records(settings: TrainingSettings) -> tuple[list[Record], list[Record]]:
