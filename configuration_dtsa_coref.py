@@ -57,7 +57,7 @@ class DtsaCorefConfig(PreTrainedConfig):
     max_span_distance: int = 8
     span_threshold: float = -0.1
     max_candidates: int = 60
-    coref_weight: float = 0.5
+    coref_weight: float = 0.1
     has_tokenizer: bool = False
     format_version: int = FORMAT_VERSION
 
