@@ -39,8 +39,8 @@ def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
 def fit_scores(predictions: Documents, references: Documents) -> tuple[list[float], float] | None:
     """`calibration` and `min_score` for a config, from predictions with raw confidences.
 
-    The limit maximises strict plus flat F1: by strict F1 alone, a doubt about a root's name would
-    hide the plainly judged things below it. There is no fit where targets are too few.
+    The limit maximises strict F1 plus half of flat F1: by strict F1 alone, a doubt about a root's
+    name would hide the plainly judged things below it. There is no fit where targets are too few.
     """
     scores, right = mark_targets(predictions, references)
     if len(scores) < FEWEST_TARGETS or right.all() or not right.any():
@@ -59,6 +59,6 @@ def fit_scores(predictions: Documents, references: Documents) -> tuple[list[floa
 
     def merit(limit: float) -> float:
         result = score([keep_targets(entities, limit) for entities in rescored], references)
-        return result["strict_f1"] + result["flat_f1"]
+        return result["strict_f1"] + result["flat_f1"] / 2
 
     return calibration, max((step / 20 for step in range(9)), key=merit)

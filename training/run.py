@@ -80,7 +80,7 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
         "resumed": start is not None,
     }
     if validation:
-        _calibrate(trainer, model, validation)
+        calibrate_scores(trainer, model, validation)
         summary["validated_on"] = validation_config(settings)
         summary["validation"] = {k.removeprefix("eval_"): v for k, v in trainer.evaluate().items()}
 
@@ -160,7 +160,10 @@ def _training_arguments(
     return TrainingArguments(**{**(best if keeps_best else {}), **arguments})
 
 
-def _calibrate(trainer: DtsaCorefTrainer, model: DtsaCorefModel, validation: list[Record]) -> None:
+def calibrate_scores(
+    trainer: DtsaCorefTrainer, model: DtsaCorefModel, validation: list[Record]
+) -> None:
+    """Fit the config's `calibration` and `min_score`."""
     config = model.config
     inherited = config.calibration, config.min_score
     config.calibration = [1.0, 0.0]
