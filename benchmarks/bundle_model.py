@@ -1,6 +1,6 @@
 """Puts a finished run into the package as `small` or `base`, scores it, and writes its card.
 
-python benchmarks/bundle_model.py small runs/small --recipe "How it was made."
+python benchmarks/bundle_model.py small runs/small --recipe TEXT --own-files TEXT
 """
 
 import argparse
@@ -21,6 +21,7 @@ if __name__ == "__main__":
     parser.add_argument("name", choices=NAMES)
     parser.add_argument("run", type=Path)
     parser.add_argument("--recipe", required=True, help="a paragraph for the card")
+    parser.add_argument("--own-files", required=True, help="what the run's --train-file held")
     parser.add_argument("--data-dir", help="the source files of the real configs")
     args = parser.parse_args()
 
@@ -38,10 +39,7 @@ if __name__ == "__main__":
     (target / "config.json").write_text(json.dumps(config, indent=2) + "\n")
 
     summary = json.loads((args.run / SUMMARY).read_bytes())
-    summary.update(license="apache-2.0", recipe=args.recipe)
-    summary["own_files_are"] = (
-        "pairs of clauses from the training data, model-labelled by `base`, alone and amid filler"
-    )
+    summary.update(license="apache-2.0", recipe=args.recipe, own_files_are=args.own_files)
     test = load_split("real_all", "test", args.data_dir)
     analyze = load_pipeline(ModelOptions(args.name))
     result = analyse([record["entities"] for record in analyze(test)], test, worst=0)

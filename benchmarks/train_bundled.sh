@@ -1,47 +1,70 @@
 #!/usr/bin/env bash
-# The recipe of the bundled models: train `base`, let it label real_unlabelled, distil `small`.
+# The recipe of the bundled models: a first pass of RoBERTa, from which `base` trains on, and
+# from whose labels of real_unlabelled `small` is distilled.
 # Usage: benchmarks/train_bundled.sh RUNS_FOLDER [--data-dir FOLDER]. It resumes if run again.
 set -euo pipefail
 here=$(dirname "$0") runs=$1
 shift
-labelled=(real_all real_extra all)
+data=("$@") labelled=(real_all real_extra all)
 
-[ -f "$runs/base/training_summary.json" ] || dtsa-coref train "$@" \
-  --dataset "${labelled[@]}" --encoder FacebookAI/roberta-base --lora-rank 32 \
-  --encoder-dropout 0 --num-train-epochs 4 --output-dir "$runs/base"
+train() { # NAME FLAGS...
+  [ -f "$runs/$1/training_summary.json" ] ||
+    dtsa-coref train --output-dir "$runs/$1" "${data[@]}" --encoder-dropout 0 "${@:2}"
+}
 
-if [ ! -f "$runs/taught.jsonl" ] || [ -f "$runs/taught.jsonl.resume" ]; then
-  dtsa-coref predict hf:dtsa_coref:real_unlabelled "$@" --model "$runs/base" \
-    --backend openvino --min-score 0 -o "$runs/taught.jsonl" --resume
-fi
+teach() { # INPUT NAME FLAGS...
+  if [ ! -f "$runs/$2.jsonl" ] || [ -f "$runs/$2.jsonl.resume" ]; then
+    dtsa-coref predict "$1" --model "$runs/teacher" --min-score 0 -o "$runs/$2.jsonl" --resume "${@:3}"
+  fi
+}
 
+train teacher --dataset "${labelled[@]}" --encoder FacebookAI/roberta-base --lora-rank 32 \
+  --num-train-epochs 4
+[ -d "$runs/first-pass" ] || cp -r "$runs/teacher/adapter" "$runs/first-pass"
+
+# Books, restaurants and Amazon clothing are scarce in real_more, so they are shown twice.
+python - "$runs/more-again.jsonl" "${data[@]:1}" <<'END'
+import sys
+from pathlib import Path
+
+from dtsa_coref.formats.outputs import write_records
+from dtsa_coref.formats.records import load_split
+
+scarce = [
+    record
+    for record in load_split("real_more", "train", *sys.argv[2:])
+    if record["domain"] in ("book", "restaurant") or record["id"].startswith("amazon_clothing")
+]
+write_records(scarce.copy, Path(sys.argv[1]))
+END
+train base --dataset real_all real_more all --train-file "$runs/more-again.jsonl" \
+  --model "$runs/first-pass" --lora-rank 32 --learning-rate 3e-4 --head-learning-rate 4e-4 \
+  --num-train-epochs 1 --save-steps 0.25
+
+teach hf:dtsa_coref:real_unlabelled taught "${data[@]}" --backend openvino
 # Most unlabelled reviews are of clothing, so the other three domains are shown a second time.
 grep -E '^\{"id": "(airbnb|oats_hotels|amazon_books|subjqa_(restaurants|tripadvisor|books))' \
   "$runs/taught.jsonl" >"$runs/taught-again.jsonl"
 
 # Narrow windows are faster, and teach the head to link mentions across them.
-[ -f "$runs/student/training_summary.json" ] || dtsa-coref train "$@" \
-  --dataset real_all "${labelled[@]}" "${labelled[@]}" \
+batches=(--batch-tokens 1024 --per-device-train-batch-size 64 --learning-rate 1.5e-4)
+train student --dataset real_all "${labelled[@]}" "${labelled[@]}" \
   --train-file "$runs/taught.jsonl" "$runs/taught-again.jsonl" \
-  --encoder sentence-transformers/all-MiniLM-L6-v2 --window-size 256 --encoder-dropout 0 \
-  --learning-rate 1.5e-4 --batch-tokens 1024 --per-device-train-batch-size 64 \
-  --num-train-epochs 1 --save-steps 0.1 --output-dir "$runs/student"
+  --encoder sentence-transformers/all-MiniLM-L6-v2 --window-size 256 "${batches[@]}" \
+  --num-train-epochs 1 --save-steps 0.1
 
-if [ ! -f "$runs/pairs.jsonl" ] || [ -f "$runs/pairs.jsonl.resume" ]; then
-  python "$here/pair_clauses.py" "$@" >"$runs/pairs.txt"
-  dtsa-coref predict "$runs/pairs.txt" --model "$runs/base" --min-score 0 \
-    -o "$runs/pairs.jsonl" --resume
-fi
+python "$here/pair_clauses.py" "${data[@]}" >"$runs/pairs.txt"
+teach "$runs/pairs.txt" pairs
+python "$here/bury_records.py" "$runs/pairs.jsonl" "$runs/buried.jsonl" "${data[@]}"
 
-python "$here/bury_records.py" "$runs/pairs.jsonl" "$runs/buried.jsonl" "$@"
+train tuned --dataset "${labelled[@]}" real_more \
+  --train-file "$runs/pairs.jsonl" "$runs/buried.jsonl" --model "$runs/student" "${batches[@]}" \
+  --num-train-epochs 3
+python "$here/average_models.py" "$runs/student" "$runs/tuned" "$runs/small" "${data[@]}"
 
-[ -f "$runs/small/training_summary.json" ] || dtsa-coref train "$@" \
-  --dataset "${labelled[@]}" --train-file "$runs/pairs.jsonl" "$runs/buried.jsonl" \
-  --model "$runs/student" --encoder-dropout 0 --learning-rate 5e-5 --head-learning-rate 1e-4 \
-  --batch-tokens 1024 --per-device-train-batch-size 64 --num-train-epochs 1 \
-  --output-dir "$runs/small"
-
-python "$here/bundle_model.py" base "$runs/base" "$@" \
-  --recipe "The recipe is benchmarks/train_bundled.sh of dtsa-coref."
-python "$here/bundle_model.py" small "$runs/small" "$@" \
-  --recipe '`student` is sentence-transformers/all-MiniLM-L6-v2, distilled from `base` for one epoch at 1.5e-4. That epoch shows each labelled review two or three times, and once or twice each of the 30,569 reviews of `real_unlabelled`, as model-labelled by `base`. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'
+python "$here/bundle_model.py" base "$runs/base" "${data[@]}" \
+  --own-files 'the book, restaurant and Amazon clothing reviews of `real_more` a second time' \
+  --recipe '`first-pass` is the same adapter on FacebookAI/roberta-base, after four epochs at 4e-4 on `real_all`, `real_extra` and `all`. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'
+python "$here/bundle_model.py" small "$runs/small" "${data[@]}" \
+  --own-files 'pairs of clauses from the training data, model-labelled by the teacher, alone and amid filler' \
+  --recipe 'The weights are the mean of that run and `student`. `student` is sentence-transformers/all-MiniLM-L6-v2, distilled for one epoch at 1.5e-4. Its teacher is the first pass of `base`. That epoch shows each review of `real_all`, `real_extra` and `all` two or three times, and once or twice each of the 30,569 reviews of `real_unlabelled`, as model-labelled by the teacher. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'

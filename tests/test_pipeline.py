@@ -101,11 +101,7 @@ def test_offsets_hold_in_the_untouched_text(small, text):
         ("The strap is razor sharp but the lens is flimsy.", "strap", "lens"),
         ("The lens is flimsy but the strap is razor sharp.", "strap", "lens"),
         ("The lens is blurry but the strap is sturdy.", "strap", "lens"),
-        pytest.param(
-            "The strap is flimsy but the lens is razor sharp.",
-            *("lens", "strap"),
-            marks=pytest.mark.xfail(reason='small is unsure of "razor sharp", even alone'),
-        ),
+        ("The strap is flimsy but the lens is razor sharp.", "lens", "strap"),
     ],
 )
 def test_each_target_follows_its_own_clause(small, text, good, bad):
