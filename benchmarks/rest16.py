@@ -68,7 +68,7 @@ def main() -> None:
         )
     test = read_split(args.folder / "test.txt")
     for start in args.starts:
-        # Our models have seen most dev sentences, so they train for fixed epochs and skip dev.
+        # Our models have seen most dev sentences, so they skip dev and keep the last epoch.
         is_ours = start in ("small", "base")
         scores = []
         for seed in args.seeds:
@@ -86,7 +86,7 @@ def main() -> None:
                 batch_tokens=384,
             )
             if not (folder / SUMMARY).is_file():
-                train(settings, num_train_epochs=2 if is_ours else 4, seed=seed)
+                train(settings, num_train_epochs=4, seed=seed)
             analyze = load_pipeline(ModelOptions(str(folder), min_score=0.0))
             scores.append(round(pair_f1(analyze(test), test), 2))
         print(
