@@ -60,11 +60,12 @@ def parse_arguments() -> argparse.Namespace:
     for family in ("bart", "t5"):
         add(f"--{family}-epochs", type=float, help="--epochs by default")
         add(f"--{family}-learning-rate", type=float)
+        add(f"--{family}-last-epoch", action="store_true", help="do not validate, which is slow")
     add("--learning-rate", type=float, default=3e-5, help="of the encoder systems")
     add("--head-learning-rate", type=float)
     add("--encoder-dropout", type=float, help="of the generative systems too")
     add("--lora-rank", type=int, default=0)
-    add("--coref-weight", type=float, default=0.5, help="alpha")
+    add("--coref-weight", type=float, default=0.1, help="alpha")
     add("--other-clusters", type=Path, help="DIR/DOMAIN/train.jsonl from annotate, for Figure 3")
     add("--llm", type=Path, help="DIR/DOMAIN/test.jsonl from annotate --task targets")
     return parser.parse_args()
@@ -106,6 +107,8 @@ def run_generator(
 ) -> list[Record]:
     family, _, template = system.partition("-")
     name, epochs, rate = (vars(args)[family + key] for key in ("", "_epochs", "_learning_rate"))
+    if vars(args)[f"{family}_last_epoch"]:
+        splits = {**splits, "validation": []}
     script = Path(__file__).parent.parent / "examples" / "generative_baselines.py"
     settings = (folder / "model", epochs or args.epochs, seed, rate, args.encoder_dropout)
     records = runpy.run_path(str(script))["run"](name, template, splits, *settings)

@@ -75,7 +75,7 @@ def run(
     learning_rate: float | None = None,
     dropout: float | None = None,
 ) -> list[Record]:
-    """Train, keep the best epoch on validation, and return records for the test split."""
+    """Train, keep the best epoch on validation if there is any, and label the test split."""
     set_seed(seed)
     tokenizer = AutoTokenizer.from_pretrained(model_name)
     config = AutoConfig.from_pretrained(model_name)
@@ -104,6 +104,7 @@ def run(
     order = sorted(range(len(splits["test"])), key=lambda i: len(splits["test"][i]["text"]))
     test, train = [splits["test"][i] for i in order], encode(splits["train"])
     device = torch.accelerator.current_accelerator(True) or torch.device("cpu")
+    has_bf16 = fastest_dtype(device) == torch.bfloat16
     limit_kernel_caches()
     trainer = Seq2SeqTrainer(
         model,
@@ -115,15 +116,16 @@ def run(
             per_device_train_batch_size=8,
             per_device_eval_batch_size=32,
             train_sampling_strategy="group_by_length",
-            eval_strategy="epoch",
+            eval_strategy="epoch" if validation else "no",
             save_strategy="epoch",
             save_total_limit=1,
-            load_best_model_at_end=True,
-            metric_for_best_model="strict_f1",
+            load_best_model_at_end=bool(validation),
+            metric_for_best_model="strict_f1" if validation else None,
             predict_with_generate=True,
             generation_max_length=max(len(row["labels"]) for row in train) + 8,
             use_cpu=device.type == "cpu",
-            bf16=fastest_dtype(device) == torch.bfloat16,
+            bf16=has_bf16,
+            bf16_full_eval=has_bf16,
             report_to="none",
             seed=seed,
         ),

@@ -23,7 +23,10 @@ def test_each_template_reads_back_what_it_spells(template):
         assert found == expected
 
 
-def test_the_tables_are_made_and_finished_runs_skipped(encoders, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("more", [[], ["--bart-last-epoch"]])
+def test_the_tables_are_made_and_finished_runs_skipped(
+    more, encoders, tmp_path, monkeypatch, capsys
+):
     (tmp_path / "corpus" / "a").mkdir(parents=True)
     for split in ("train", "validation", "test"):
         write_lines(tmp_path / "corpus" / "a" / f"{split}.jsonl", lesson()[2:])
@@ -37,7 +40,7 @@ def test_the_tables_are_made_and_finished_runs_skipped(encoders, tmp_path, monke
     )
     AutoTokenizer.from_pretrained(encoders["roberta"]).save_pretrained(tmp_path / "bart")
     flags = ["--output-dir", tmp_path / "runs", "--domains", "a", "--seeds", 1, "--epochs", 1]
-    flags += ["--encoder", encoders["bert"], "--bart", tmp_path / "bart"]
+    flags += ["--encoder", encoders["bert"], "--bart", tmp_path / "bart", *more]
     flags += ["--systems", "entity", "dual_path", "seq2struct", "bart-extraction"]
     for flag in ("--corpus", "--llm", "--other-clusters"):
         flags += [flag, tmp_path / "corpus"]
