@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import registration
 from .checkpoints import checkpoint
-from .records_dtsa_coref import RecordError, derive_targets, validate_record
+from .records_dtsa_coref import derive_targets
+from .validation import RecordError, validate_record
 
 if TYPE_CHECKING:
     from .configuration_dtsa_coref import DtsaCorefConfig

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from .configuration_dtsa_coref import DtsaCorefConfig
 from .processing_dtsa_coref import Encoding
-from .records_dtsa_coref import Entity, keep_targets, make_entity, naming_index
+from .records_dtsa_coref import Entity, keep_sure, make_entity, naming_index
 from .spans_dtsa_coref import MASKED, DtsaCorefOutput
 
 # A choice among mentions or entities, with its probability. The key None is for "none".
@@ -56,7 +56,9 @@ def decode(
     group = cluster_by_antecedents if config.head == "entity" else cluster_around_names
     limit = config.min_score if min_score is None else min_score
     return [
-        keep_targets(_build_entities(e.text, mentions, group(e.text, mentions), config), limit)
+        keep_sure(
+            {"entities": _build_entities(e.text, mentions, group(e.text, mentions), config)}, limit
+        )["entities"]
         for e, mentions in zip(encodings, reviews, strict=True)
     ]
 

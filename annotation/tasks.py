@@ -8,14 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..formats import paper_labels
-from ..records_dtsa_coref import (
-    SENTIMENTS,
-    Entity,
-    Record,
-    keep_targets,
-    make_entity,
-    validate_record,
-)
+from ..records_dtsa_coref import SENTIMENTS, Entity, Record, keep_sure, make_entity
+from ..validation import validate_record
 from .client import Messages
 
 GUIDELINES = Path(__file__).with_name("guidelines.md")
@@ -157,7 +151,7 @@ def _read_entities(reply: str, record: Record, notes: Counter[str]) -> Record:
             parent = parent if parent in index_of else parents.get(parent, "None")
         entity["parent"] = index_of.get(parent)
     validate_record({"text": text, "entities": list(entities.values())}, "its tree", SENTIMENTS)
-    return {"entities": keep_targets(list(entities.values()))}
+    return keep_sure({"entities": list(entities.values())})
 
 
 TASKS = {

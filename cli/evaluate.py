@@ -38,14 +38,17 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.file} holds no records.")
 
     from ..prediction.loading import ModelOptions, load_pipeline
-    from ..records_dtsa_coref import keep_targets
-    from ..reporting.terminal import print_evaluation
+    from ..records_dtsa_coref import keep_sure
+    from ..reporting.evaluation import print_evaluation
     from ..training.analysis import analyse
 
     if args.predictions:
         predictions = [r["entities"] for r in pair_predictions(args.predictions, records)]
         if args.min_score:
-            predictions = [keep_targets(entities, args.min_score) for entities in predictions]
+            predictions = [
+                keep_sure({"entities": entities}, args.min_score)["entities"]
+                for entities in predictions
+            ]
     else:
         predictions = [
             r["entities"] for r in load_pipeline(from_flags(ModelOptions, args))(records)

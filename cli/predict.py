@@ -56,7 +56,7 @@ def _one_review(args: argparse.Namespace) -> int:
     from ..prediction.loading import ModelOptions, load_pipeline
     from ..records_dtsa_coref import check_text
     from ..reporting import render
-    from ..reporting.terminal import print_review
+    from ..reporting.tree import print_review
 
     try:
         check_text(args.text)

@@ -9,7 +9,8 @@ from typing import Any
 import datasets
 from datasets import List, Value
 
-from ..records_dtsa_coref import SENTIMENTS, Record, derive_targets, make_entity, validate_record
+from ..records_dtsa_coref import SENTIMENTS, Record, derive_targets, make_entity
+from ..validation import validate_record
 from .sources import REAL, fetch_source, read_texts
 
 DATA = Path(__file__).parent / "data"

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from ..records_dtsa_coref import Record, derive_targets, validate_record
+from ..records_dtsa_coref import Record, derive_targets
+from ..validation import validate_record
 from .files import replacing
 from .outputs import write_records
 from .paper_labels import read_paper, write_paper

@@ -65,23 +65,17 @@ def _write_parquet(records: Records, path: Path) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    text, number, score = pa.string(), pa.int32(), pa.float64()
-    native = {str: text, int: pa.int64(), float: score, bool: pa.bool_()}
+    from .schema import record_schema
+
+    native = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
     types = {
         k: native.get(t.pop()) if len(t) == 1 else None for k, t in _meta_types(records).items()
     }
     encoded = [key for key, kind in types.items() if kind is None]
-    mention = pa.struct({"start": number, "end": number, "text": text})
-    judged = {"sentiment": text, "score": score}
-    entity = pa.struct({"name": text, **judged, "parent": number, "mentions": pa.list_(mention)})
-    fields = {
-        **dict.fromkeys(("id", "text", "domain", "error", "labelled_by"), text),
-        "entities": pa.list_(entity),
-        "targets": pa.list_(pa.struct({"path": pa.list_(text), **judged})),
-        "unlabelled": pa.list_(text),
-        **({"meta": pa.struct({k: kind or text for k, kind in types.items()})} if types else {}),
-    }
-    schema = pa.schema(fields, metadata={"dtsa_coref.json_meta": json.dumps(encoded)})
+    schema = record_schema().with_metadata({"dtsa_coref.json_meta": json.dumps(encoded)})
+    if types:
+        meta_type = pa.struct({key: kind or pa.string() for key, kind in types.items()})
+        schema = schema.append(pa.field("meta", meta_type))
     remaining = iter(records())
     with parquet.ParquetWriter(path, schema) as writer:
         while rows := _utf8(list(islice(remaining, 4096))):

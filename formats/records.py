@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from ..records_dtsa_coref import Record, RecordError, validate_record
+from ..records_dtsa_coref import Record
+from ..validation import RecordError, validate_record
 from .rows import format_of, read_rows
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from ..records_dtsa_coref import Record, RecordError, check_text, validate_record
+from ..records_dtsa_coref import Record, check_text
+from ..validation import RecordError, validate_record
 from .columns import Row, choose_text_column, match_strength, simplify
 from .rows import HUB_PREFIX, open_dataset, read_rows
 

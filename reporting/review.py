@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import TypeVar
 
-from ..records_dtsa_coref import Entity, Record, validate_record
+from ..records_dtsa_coref import Entity, Record
+from ..validation import validate_record
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import pytest
 from helpers import boots, random_record, record
 
 from dtsa_coref import RecordError, derive_targets, validate_record
-from dtsa_coref.records_dtsa_coref import keep_targets
+from dtsa_coref.records_dtsa_coref import keep_sure
 
 
 def test_targets_are_paths_to_judged_entities():
@@ -49,6 +49,6 @@ def test_filtering_keeps_exactly_the_sure_targets_with_their_paths():
     for _ in range(200):
         row = random_record(rng)
         entities = [{**entity, "score": rng.random()} for entity in row["entities"]]
-        kept = keep_targets(entities, 0.5)
+        kept = keep_sure({"entities": entities}, 0.5)["entities"]
         validate_record({**row, "entities": kept})
         assert derive_targets(kept) == [t for t in derive_targets(entities) if t["score"] >= 0.5]

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from ..decoding_dtsa_coref import calibrate
 from ..metrics.cluster_f1.cluster_f1 import fold, score, targets_of
-from ..records_dtsa_coref import Entity, derive_targets, keep_targets, score_of
+from ..records_dtsa_coref import Entity, derive_targets, keep_sure, score_of
 
 Documents = Sequence[Sequence[Entity]]
 FEWEST_TARGETS = 200
@@ -58,7 +58,10 @@ def fit_scores(predictions: Documents, references: Documents) -> tuple[list[floa
     ]
 
     def merit(limit: float) -> float:
-        result = score([keep_targets(entities, limit) for entities in rescored], references)
+        result = score(
+            [keep_sure({"entities": entities}, limit)["entities"] for entities in rescored],
+            references,
+        )
         return result["strict_f1"] + result["flat_f1"] / 2
 
     return calibration, max((step / 20 for step in range(9)), key=merit)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from ..dataset_scripts.dtsa_coref import ONE_SPLIT
 from ..formats.records import load_split, read_records
 from ..processing_dtsa_coref import DtsaCorefProcessor
-from ..records_dtsa_coref import Record, validate_record
+from ..records_dtsa_coref import Record
+from ..validation import validate_record
 from .settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
