@@ -1,6 +1,5 @@
 """One review as a tree in the terminal."""
 
-
 from rich.text import Text
 from rich.tree import Tree
 
