@@ -3,26 +3,43 @@
 from rich.text import Text
 from rich.tree import Tree
 
-from ..records_dtsa_coref import Record
+from ..records_dtsa_coref import Entity, Opinion, Record
 from .console import COLOURS, open_console, plain
-from .review import tree_order
+from .review import NOTHING_JUDGED, UNNAMED_ITEM, tree_order, verdict
+
+_SIGNS = {"positive": "+", "negative": "-", "mixed": "~"}
 
 
 def print_review(record: Record) -> None:
-    """One review's tree: each thing with its sentiment, its score and its mentions."""
+    """A line for each thing: its role, sentiment, score and mentions, and then its opinions."""
     trees: list[Tree] = []
     branch: list[Tree] = []
-    for depth, entity in tree_order(record["entities"]):
-        label = plain(entity["name"], "bold")
-        sentiment = entity["sentiment"]
-        verdict = f"{sentiment} {entity['score']:.2f}" if sentiment else "not judged"
-        label = Text.assemble(label, "  ", plain(verdict, COLOURS.get(sentiment, "dim")))
-        if len(entity["mentions"]) > 1:
-            label += plain(f"  ({', '.join(m['text'] for m in entity['mentions'])})", "dim")
+    for depth, entity, opinions in tree_order(record):
+        label = Text("  ").join([*_describe(entity), *map(_quote, opinions)])
         node = branch[depth - 1].add(label) if depth else Tree(label)
         branch[depth:] = [node]
         if not depth:
             trees.append(node)
     console = open_console()
-    for tree in trees or [Tree("Nothing is judged in this review.")]:
+    for tree in trees or [Tree(plain(record.get("error") or NOTHING_JUDGED))]:
         console.print(tree)
+
+
+def _describe(entity: Entity | None) -> list[Text]:
+    if entity is None:
+        return [plain(UNNAMED_ITEM, "bold")]
+    role = plain(f" ({entity['role']})" if entity.get("role") else "", "dim")
+    parts = [
+        Text.assemble(plain(entity["name"], "bold"), role),
+        plain(verdict(entity), COLOURS.get(entity["sentiment"], "dim")),
+    ]
+    if len(entity["mentions"]) > 1:
+        parts.append(plain(f"({', '.join(m['text'] for m in entity['mentions'])})", "dim"))
+    return parts
+
+
+def _quote(opinion: Opinion) -> Text:
+    """Such as `-cleanliness "not very clean"`. A user's own sentiment is spelled out."""
+    sentiment = opinion["sentiment"]
+    label = f"{_SIGNS.get(sentiment, f'{sentiment} ')}{opinion.get('topic') or ''}".strip()
+    return Text(" ").join([plain(label, COLOURS.get(sentiment, "")), plain(f'"{opinion["text"]}"')])
