@@ -1,0 +1,1 @@
+"""The pipeline in other hosts: Inference Endpoints, an HTTP server and spaCy."""
