@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import annotate, convert, evaluate, export, predict, publish, report, train
+from . import annotate, convert, evaluate, export, predict, publish, report, serve, train
 
-COMMANDS = (predict, report, train, evaluate, convert, annotate, export, publish)
+COMMANDS = (predict, report, train, evaluate, convert, annotate, export, serve, publish)
 FAILED, INTERRUPTED = 2, 130
 
 

@@ -173,15 +173,13 @@ def _read_parquet(stream: IO[bytes], source: str) -> Iterator[Row]:
     import pyarrow as pa
     from pyarrow import parquet
 
+    from .parquet import parquet_rows
+
     try:
         file = parquet.ParquetFile(stream)
     except pa.ArrowInvalid as fault:
         raise ValueError(f"{source} is not a Parquet file: {fault}") from None
-    encoded = json.loads((file.schema_arrow.metadata or {}).get(b"dtsa_coref.json_meta", "[]"))
-    rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
-    for number, row in enumerate(rows, start=1):
-        for key in encoded if row.get("meta") else ():
-            row["meta"][key] = json.loads(row["meta"][key] or "null")
+    for number, row in enumerate(parquet_rows(file), start=1):
         yield Row(f"Row {number}", row)
 
 
