@@ -163,15 +163,15 @@ def add_clusters(
     return named
 
 
-def read_paper(path: Path, notes: Counter[str]) -> Iterator[Record]:
+def read_paper(source: ReviewSource, notes: Counter[str]) -> Iterator[Record]:
     """Rows with a text, `targets` (or `labels`) and, optionally, `clusters`."""
-    for record in ReviewSource(str(path)):
+    for record in source:
         if "error" in record:
-            raise ValueError(f"{path}: {record['error']}")
+            raise ValueError(f"{source.path}: {record['error']}")
         meta = record.pop("meta", {})
         columns = {key.casefold(): key for key in meta}
         column = next((columns[name] for name in LABEL_COLUMNS if name in columns), None)
-        where = f"{path}, record {record['id']}"
+        where = f"{source.path}, record {record['id']}"
         if column is None:
             raise ValueError(f"{where} has no column {' or '.join(LABEL_COLUMNS)}.")
         labels, clusters = meta.pop(column) or [], meta.pop(columns.get("clusters"), None)

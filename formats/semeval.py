@@ -1,4 +1,4 @@
-"""SemEval 2014 and 2016 XML, which label neither hierarchy nor coreference."""
+"""SemEval 2014 and 2016 XML, and that of OATS, which adds the words of each opinion."""
 
 import re
 from collections import Counter
@@ -8,9 +8,10 @@ from xml.etree.ElementTree import Element, ElementTree, ParseError, SubElement, 
 
 from defusedxml.ElementTree import parse
 
-from ..records_dtsa_coref import LAYERS, Record, make_entity, naming_mention
+from ..records_dtsa_coref import Record, naming_mention
+from .judgements import Judgement, Span, flat_record, locate
 
-Span = tuple[int, int]
+_UNSAID = ("", "NULL", "T_NULL", "O_NULL")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -22,7 +23,7 @@ def xml_safe(text: str, notes: Counter[str]) -> str:
 
 
 def read_semeval(path: Path, notes: Counter[str]) -> Iterator[Record]:
-    """A record for each review (2016), or for each sentence (2014)."""
+    """A record for each review (2016 and OATS), or for each sentence (2014)."""
     try:
         root = parse(path).getroot()
     except ParseError as fault:
@@ -30,55 +31,58 @@ def read_semeval(path: Path, notes: Counter[str]) -> Iterator[Record]:
     documents = list(root.iter("Review")) or list(root.iter("sentence"))
     if not documents:
         raise ValueError(f"{path} has no <Review> or <sentence> element, so it is not SemEval XML.")
+    has_words = any("opinion_phrase" in opinion.attrib for opinion in root.iter("Opinion"))
     for number, document in enumerate(documents, start=1):
         texts: list[str] = []
-        polarities: dict[Span, set[str]] = {}
+        judgements: list[Judgement] = []
         shift = 0
         for sentence in document.iter("sentence"):
             texts.append(sentence.findtext("text") or "")
-            for opinion in (*sentence.iter("Opinion"), *sentence.iter("aspectTerm")):
-                if span := _locate(opinion, texts[-1], notes):
-                    polarity = opinion.get("polarity", "").strip().lower()
-                    polarities.setdefault((span[0] + shift, span[1] + shift), set()).add(polarity)
+            judgements += _judgements(sentence, shift, notes)
             shift += len(texts[-1]) + 1
-        notes["categories dropped"] += sum("category" in tag.attrib for tag in document.iter())
+        notes["categories dropped: no words carry them"] += len(
+            document.findall(".//aspectCategory")
+        )
         if document.tag == "Review":
             notes["review-level opinions dropped"] += len(document.findall("Opinions/Opinion"))
-        text = " ".join(texts)
         yield {
             "id": document.get("rid") or document.get("id") or str(number),
-            "text": text,
-            "entities": [
-                make_entity(text, [span], _sentiment(found, notes), None)
-                for span, found in sorted(polarities.items())
-            ],
-            "unlabelled": list(LAYERS),
+            **flat_record(" ".join(texts), judgements, notes, has_words),
         }
 
 
-def _locate(opinion: Element, sentence: str, notes: Counter[str]) -> Span | None:
-    words = opinion.get("target", opinion.get("term", "NULL"))
-    if words == "NULL" or not words.strip():
-        notes["opinions dropped: they have no target"] += 1
-        return None
-    if not opinion.get("polarity"):
-        notes["opinions dropped: they have no polarity"] += 1
-        return None
-    stated = int(opinion.get("from") or 0)
-    starts = [match.start() for match in re.finditer(f"(?={re.escape(words)})", sentence)]
-    if not starts:
-        notes["opinions dropped: the target is not in its sentence"] += 1
-        return None
-    start = min(starts, key=lambda start: abs(start - stated))
-    notes["offsets corrected"] += start != stated
-    return start + len(words) - len(words.lstrip()), start + len(words.rstrip())
+def _judgements(sentence: Element, shift: int, notes: Counter[str]) -> Iterator[Judgement]:
+    """Those of a sentence that begins `shift` characters into its review."""
 
+    def find(words: str, stated: str | None) -> Span | None:
+        if words.strip() in _UNSAID:
+            return None
+        near = int(stated or 0)
+        if (span := locate(words, sentence.findtext("text") or "", near)) is None:
+            raise LookupError(words)
+        notes["offsets corrected"] += span[0] != near
+        return shift + span[0], shift + span[1]
 
-def _sentiment(polarities: set[str], notes: Counter[str]) -> str:
-    if len(polarities) == 1 and not polarities & {"neutral", "conflict"}:
-        return polarities.pop()
-    notes["neutral or conflicting targets, made mixed"] += 1
-    return "mixed"
+    for label in (*sentence.iter("Opinion"), *sentence.iter("aspectTerm")):
+        polarity = label.get("polarity", "").strip().lower()
+        if not polarity:
+            notes["judgements dropped: they have no polarity"] += 1
+            continue
+        if label.tag == "aspectTerm" and polarity == "neutral":
+            notes["neutral terms left out: in the 2014 format they are not judged"] += 1
+            continue
+        try:
+            stated = label.get("from", label.get("target_from"))
+            target = find(label.get("target", label.get("term", "")), stated)
+        except LookupError:
+            notes["judgements dropped: the target is not in its sentence"] += 1
+            continue
+        try:
+            words = find(label.get("opinion_phrase", ""), label.get("opinion_phrase_from"))
+        except LookupError:
+            notes["opinions dropped: their words are not in their sentence"] += 1
+            words = None
+        yield Judgement(target, words, polarity, label.get("category") or None)
 
 
 def write_semeval(records: Iterable[Record], path: Path, notes: Counter[str], year: int) -> None:
@@ -97,7 +101,6 @@ def write_semeval(records: Iterable[Record], path: Path, notes: Counter[str], ye
         # XML readers turn CRLF into one character, which would shift the offsets.
         SubElement(sentence, "text").text = text = text.replace("\r", " ")
         opinions = SubElement(sentence, tags[0])
-        notes["records' other columns dropped"] += bool(record.get("meta") or record.get("domain"))
         for entity in record["entities"]:
             mention = naming_mention(entity)
             notes["links to parents dropped"] += entity["parent"] is not None

@@ -9,9 +9,11 @@ from ..records_dtsa_coref import Opinion, Record, lineage, naming_mention
 from .sentences import sentence_around
 
 COLUMNS = (
-    "id", "path", "sentiment", "score", "sentence", "text", "domain", "error", "language",
-    "thing_name", "thing_role", "opinion_words", "opinion_topics", "opinion_sentiments",
+    "id", "path", "sentiment", "score", "sentence", "text", "domain", "error",
+    "language", "skipped", "thing_name", "thing_role",
+    "opinion_words", "opinion_topics", "opinion_sentiments",
 )  # fmt: skip
+_OF_THE_REVIEW = ("id", "domain", "error", "language", "skipped")
 # Texts and sentences above this length are not repeated for each of their targets.
 LONG_TEXT = 5000
 
@@ -34,7 +36,7 @@ def target_rows(records: Callable[[], Iterable[Record]]) -> Iterator[list[Any]]:
     for record in records():
         values = [*map(_answers(record).get, asked), *map((record.get("meta") or {}).get, own)]
         values = list(map(_cell, values))
-        shared = {key: _cell(record.get(key)) for key in ("id", "domain", "error", "language")}
+        shared = {key: _cell(record.get(key)) for key in _OF_THE_REVIEW}
         for number, row in enumerate(list(_describe_things(record)) or [{}]):
             is_shown = number == 0 or len(record["text"]) <= LONG_TEXT
             row.update(shared, text=record["text"] if is_shown else None)

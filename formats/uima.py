@@ -2,16 +2,18 @@
 
 import io
 import json
+import re
 import zipfile
-from collections import Counter
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
 
-from scipy.cluster.hierarchy import DisjointSet
-
-from ..records_dtsa_coref import Record, make_entity, naming_mention
-from .records import to_line
+from ..records_dtsa_coref import Record
+from .markup import Link, Mark, Markup, from_markup, to_markup
 from .semeval import xml_safe
 
 try:
@@ -20,15 +22,26 @@ except ImportError as fault:
     raise ImportError("UIMA needs the uima extra of dtsa-coref.") from fault
 
 MENTION, LINK, REVIEW = "webanno.custom.Mention", "webanno.custom.Link", "webanno.custom.Review"
-PARENT, COREFERENCE = "parent", "coreference"
 TYPE_SYSTEM = "TypeSystem.xml"
+MAX_DOCUMENT_BYTES, MAX_NESTED_ZIPS = 1 << 26, 4
+_STRING, _BOOLEAN = "uima.cas.String", "uima.cas.Boolean"
+# Opinions share the layer of mentions, so that one relation layer can link the two.
 _FEATURES = {
-    MENTION: {"sentiment": "uima.cas.String", "isName": "uima.cas.Boolean"},
-    LINK: {"Governor": MENTION, "Dependent": MENTION, "relation": "uima.cas.String"},
-    REVIEW: {"fields": "uima.cas.String"},
-}
+    MENTION: {
+        "isOpinion": _BOOLEAN, "isName": _BOOLEAN, "sentiment": _STRING, "role": _STRING,
+        "topic": _STRING,
+    },
+    LINK: {"Governor": MENTION, "Dependent": MENTION, "relation": _STRING},
+    REVIEW: {"fields": _STRING},
+}  # fmt: skip
+# A project's export has source/DOCUMENT, annotation/DOCUMENT/USER and curation/DOCUMENT/USER.
+_IN_PROJECT = re.compile(
+    r"(?P<project>.*/|)(?P<stage>source(?=/[^/]+$)|annotation|curation)/(?P<name>[^/]+)"
+)
+_SERIALISED = re.compile(r"(annotation|curation)_ser/[^/]+/(?!INITIAL_CAS)[^/]+\.ser$")
 
 
+@cache
 def type_system() -> Any:
     """Two span layers and a relation layer, in the shape of INCEpTION's custom layers."""
     system = cassis.TypeSystem()
@@ -41,106 +54,137 @@ def type_system() -> Any:
 
 def write_uima(records: Iterable[Record], path: Path, notes: Counter[str]) -> None:
     """A zip of the type system and one document for each record."""
-    system = type_system()
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(TYPE_SYSTEM, system.to_xml())
+        archive.writestr(TYPE_SYSTEM, type_system().to_xml())
         for number, record in enumerate(records, start=1):
-            archive.writestr(f"{number:07}.xmi", _to_cas(record, system, notes).to_xmi())
+            archive.writestr(f"{number:07}.xmi", _to_cas(record, notes).to_xmi())
 
 
-def _to_cas(record: Record, system: Any, notes: Counter[str]) -> Any:
-    text = xml_safe(record["text"], notes)
-    cas = cassis.Cas(system, sofa_string=text, sofa_mime="text/plain", document_language="en")
+def _to_cas(record: Record, notes: Counter[str]) -> Any:
+    text, marks, links, fields = to_markup(record, notes)
+    cas = cassis.Cas(
+        type_system(),
+        sofa_string=xml_safe(text, notes),
+        sofa_mime="text/plain",
+        document_language=record.get("language") or "x-unspecified",
+    )
 
     def add(layer: str, begin: int, end: int, **features: Any) -> Any:
-        annotation = system.get_type(layer)(begin=begin, end=end, **features)
+        annotation = type_system().get_type(layer)(begin=begin, end=end, **features)
         cas.add(annotation)
         return annotation
 
-    def link(source: Any, target: Any, relation: str) -> None:
-        add(LINK, target.begin, target.end, Governor=source, Dependent=target, relation=relation)
-
-    others = {k: v for k, v in record.items() if k not in ("text", "entities", "targets")}
-    add(REVIEW, 0, 0, fields=json.dumps(json.loads(to_line(others))))
-    names = {}
-    for index, entity in enumerate(record["entities"]):
-        notes["scores dropped"] += entity.get("score") is not None
-        if (naming := naming_mention(entity)) is None:
-            notes["entities dropped: they have no mention"] += 1
-            continue
-        names[index] = add(
-            MENTION, naming["start"], naming["end"], sentiment=entity["sentiment"], isName=True
-        )
-        for mention in entity["mentions"]:
-            if mention is not naming:
-                link(add(MENTION, mention["start"], mention["end"]), names[index], COREFERENCE)
-    for index, name in names.items():
-        if (parent := record["entities"][index]["parent"]) in names:
-            link(name, names[parent], PARENT)
+    add(REVIEW, 0, 0, fields=fields)
+    spans = [
+        add(MENTION, *m[:2], **dict(zip(_FEATURES[MENTION], m[2:], strict=True))) for m in marks
+    ]
+    for link in links:
+        source, target = spans[link.source], spans[link.target]
+        ends = {"Governor": source, "Dependent": target}
+        add(LINK, target.begin, target.end, relation=link.relation, **ends)
     return cas
 
 
+class _Version(NamedTuple):
+    """One file's labels for a review. They are counted only if they are the ones chosen."""
+
+    file: str
+    record: Record
+    notes: Counter[str]
+
+
+_Stages = dict[str, list[_Version]]
+
+
 def read_uima(path: Path, notes: Counter[str]) -> Iterator[Record]:
-    """Records from an XMI file, or from a folder or zip of them, as INCEpTION exports."""
-    found = False
-    for name, content in _documents(path.name, path):
-        found = True
-        try:
-            cas = cassis.load_cas_from_xmi(io.BytesIO(content), type_system(), lenient=True)
-        except Exception as fault:  # cassis passes on whatever its parser meets.
-            raise ValueError(
-                f"{name} is not a UIMA CAS XMI document of our layers: {fault}"
-            ) from None
-        notes["annotations of other custom layers dropped"] += content.count(b"<custom:") - sum(
-            len(cas.select(layer)) for layer in _FEATURES
+    """Records from an XMI file, a folder or zip of them, or the export of an INCEpTION project."""
+    reviews: dict[tuple[str, str], _Stages] = defaultdict(lambda: defaultdict(list))
+    has_serialised = False
+    try:
+        for file, content in _files(path.name, path):
+            if not file.lower().endswith(".xmi"):
+                has_serialised = has_serialised or bool(_SERIALISED.search(file))
+                continue
+            review, stage = file, "annotation"
+            if place := _IN_PROJECT.match(file):
+                review = place["project"] + place["name"]
+                stage = "source" if "/INITIAL_CAS." in file else place["stage"]
+            version = _read_version(file, content, PurePosixPath(review).stem)
+            reviews[review, version.record["text"]][stage].append(version)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as fault:
+        raise ValueError(f"{path} is damaged, or not what its name says: {fault}.") from None
+    if has_serialised and all(set(stages) == {"source"} for stages in reviews.values()):
+        raise ValueError(
+            f"{path} holds its corrections only in INCEpTION's own format. Export the project "
+            "again, with UIMA CAS XMI as the secondary format."
         )
-        yield _from_cas(cas, Path(name).stem, notes)
-    if not found:
+    if not reviews:
         raise ValueError(f"{path} holds no .xmi file.")
+    for key in sorted(reviews):
+        chosen = _corrected(reviews[key], notes)
+        notes.update(chosen.notes)
+        yield chosen.record
 
 
-def _documents(name: str, source: Path | bytes) -> Iterator[tuple[str, bytes]]:
+def _corrected(stages: _Stages, notes: Counter[str]) -> _Version:
+    """The curator's version, or else that of the annotators who changed anything."""
+    versions = stages["curation"] or stages["annotation"]
+    if not versions:
+        notes["reviews that nobody opened, kept as they were imported"] += 1
+        return stages["source"][0]
+    imported = [version.record for version in stages["source"]]
+    first, *others = [v for v in versions if v.record not in imported] or versions
+    for other in others:
+        if other.record != first.record:
+            raise ValueError(
+                f"{first.file} and {other.file} label one review differently. Finish its "
+                "curation in INCEpTION, or unpack the export and delete the file not wanted."
+            )
+    return first
+
+
+def _files(name: str, source: Path | IO[bytes], depth: int = 0) -> Iterator[tuple[str, bytes]]:
+    """Each file within folders and zips, by its whole path. Only XMI files are read."""
     if isinstance(source, Path) and source.is_dir():
         for child in sorted(source.iterdir()):
-            yield from _documents(child.name, child)
+            yield from _files(f"{name}/{child.name}", child, depth)
+    elif PurePosixPath(name).name.startswith("."):
+        return
     elif name.lower().endswith(".zip"):
-        with zipfile.ZipFile(source if isinstance(source, Path) else io.BytesIO(source)) as archive:
+        if depth == MAX_NESTED_ZIPS:
+            raise ValueError(f"{name} is within more than {MAX_NESTED_ZIPS - 1} zips. Unpack it.")
+        with zipfile.ZipFile(source) as archive:
             for member in sorted(archive.namelist()):
-                yield from _documents(member, archive.read(member))
-    elif name.lower().endswith(".xmi") and not Path(name).name.startswith("."):
-        yield name, source.read_bytes() if isinstance(source, Path) else source
+                with archive.open(member) as file:
+                    yield from _files(f"{name}/{member}", file, depth + 1)
+    elif name.lower().endswith(".xmi"):
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+            content = file.read(MAX_DOCUMENT_BYTES + 1)
+        if len(content) > MAX_DOCUMENT_BYTES:
+            raise ValueError(f"{name} is above {MAX_DOCUMENT_BYTES >> 20} MB, so it is no review.")
+        yield name, content
+    else:
+        yield name, b""
 
 
-def _from_cas(cas: Any, name: str, notes: Counter[str]) -> Record:
-    text = cas.sofa_string or ""
-    mentions = {mention.xmiID: mention for mention in cas.select(MENTION)}
-    links = [(x.Governor.xmiID, x.Dependent.xmiID, x.relation) for x in cas.select(LINK)]
-    clusters = DisjointSet(sorted(mentions))
-    for source, target, relation in links:
-        if relation == COREFERENCE:
-            clusters.merge(source, target)
-        elif relation != PARENT:
-            notes[f"links dropped: their relation is neither {PARENT} nor {COREFERENCE}"] += 1
-
-    entities = []
-    index_of = {}
-    for index, cluster in enumerate(clusters.subsets()):
-        index_of.update(dict.fromkeys(cluster, index))
-        members = [mentions[key] for key in sorted(cluster)]
-        sentiments = {member.sentiment for member in members if member.sentiment}
-        notes["entities with two sentiments, made mixed"] += len(sentiments) > 1
-        sentiment = "mixed" if len(sentiments) > 1 else next(iter(sentiments), None)
-        entity = make_entity(text, list({(m.begin, m.end) for m in members}), sentiment, None)
-        entity["name"] = next((text[m.begin : m.end] for m in members if m.isName), entity["name"])
-        entities.append(entity)
-    for source, target, relation in links:
-        if relation == PARENT:
-            child = entities[index_of[source]]
-            if child["parent"] in (None, index_of[target]):
-                child["parent"] = index_of[target]
-            else:
-                notes["second parents dropped"] += 1
-    fields = next(
-        (json.loads(review.fields or "{}") for review in cas.select(REVIEW)), {"id": name}
+def _read_version(file: str, content: bytes, name: str) -> _Version:
+    try:
+        cas = cassis.load_cas_from_xmi(io.BytesIO(content), type_system(), lenient=True)
+    except Exception as fault:  # cassis passes on whatever its parser meets.
+        raise ValueError(f"{file} is not a UIMA CAS XMI document of our layers: {fault}") from None
+    notes: Counter[str] = Counter()
+    notes["annotations of other custom layers dropped"] += content.count(b"<custom:") - sum(
+        len(cas.select(layer)) for layer in _FEATURES
     )
-    return {**fields, "text": text, "entities": entities}
+    spans = sorted(cas.select(MENTION), key=lambda span: span.xmiID)
+    index_of = {span.xmiID: index for index, span in enumerate(spans)}
+    markup = Markup(
+        cas.sofa_string or "",
+        [Mark(span.begin, span.end, *map(span.get, _FEATURES[MENTION])) for span in spans],
+        [
+            Link(index_of[link.Governor.xmiID], index_of[link.Dependent.xmiID], link.relation)
+            for link in cas.select(LINK)
+        ],
+        next((review.fields or "{}" for review in cas.select(REVIEW)), json.dumps({"id": name})),
+    )
+    return _Version(file, from_markup(markup, notes), notes)

@@ -13,7 +13,6 @@ from ..validation import validate_record
 T = TypeVar("T")
 
 SIGNS = {"positive": "+", "negative": "\u2212", "mixed": "\u00b1"}
-NOTHING_JUDGED = "Nothing is judged in this review."
 UNNAMED_ITEM = "(the item)"
 _TINTS = {"positive": "#cfe6f7", "negative": "#fbd9c5", "mixed": "#f7ecb5"}
 _INKS = {"positive": "#2b86c5", "negative": "#d9601a", "mixed": "#b8960c"}
@@ -64,6 +63,14 @@ def verdict(judged: Entity | Opinion) -> str:
     return f"{judged['sentiment']}{score}"
 
 
+def why_empty(record: Record) -> str:
+    """The sentence that stands in for a tree with no lines."""
+    if record.get("skipped"):
+        language = f" ({record['language']})" if record.get("language") else ""
+        return f"Not analysed: this model does not read the review's language{language}."
+    return record.get("error") or "Nothing is judged in this review."
+
+
 @dataclass(frozen=True, repr=False)
 class Rendering:
     """Shows itself in a notebook; `html` is a fragment for any page."""
@@ -87,7 +94,7 @@ def render(record: Record) -> Rendering:
     validate_record(record, need_mentions=False)
     lines = "".join(map(_list_item, tree_order(record)))
     tree = f'<ul style="list-style:none;padding:0">{lines}</ul>'
-    nothing = f"<p>{escape(record.get('error') or NOTHING_JUDGED)}</p>"
+    nothing = f"<p>{escape(why_empty(record))}</p>"
     language = f' lang="{escape(record["language"])}"' if record.get("language") else ""
     # The two classes keep notebooks from reading dollar signs as mathematics.
     return Rendering(

@@ -5,7 +5,7 @@ from rich.tree import Tree
 
 from ..records_dtsa_coref import Entity, Opinion, Record
 from .console import COLOURS, open_console, plain
-from .review import NOTHING_JUDGED, UNNAMED_ITEM, tree_order, verdict
+from .review import UNNAMED_ITEM, tree_order, verdict, why_empty
 
 _SIGNS = {"positive": "+", "negative": "-", "mixed": "~"}
 
@@ -21,7 +21,7 @@ def print_review(record: Record) -> None:
         if not depth:
             trees.append(node)
     console = open_console()
-    for tree in trees or [Tree(plain(record.get("error") or NOTHING_JUDGED))]:
+    for tree in trees or [Tree(plain(why_empty(record)))]:
         console.print(tree)
 
 

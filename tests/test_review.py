@@ -55,4 +55,5 @@ def test_rendering_lists_topics_roles_and_coreferent_words():
     assert "(the item)Overpriced − negative, price" in shown and "room (part)" in shown
     assert "boots = They" in render(boots()).html
     assert "Nothing is judged" in render(record("Hello")).html
+    assert "Not analysed" in render(record("Hola", language="es", skipped="language")).html
     assert "<b>" not in render(with_opinions(boots(), ("love", 0, "<b>", '"><b>'))).html
