@@ -11,6 +11,8 @@ from .handler import Query
 
 # A call takes further requests only up to this size, which bounds the wait of the first.
 SHARED_CHARACTERS = 50_000
+# The longest pause after a call: as a share of that call's time, and at all.
+PAUSE_SHARE, MAX_PAUSE_SECONDS = 0.1, 0.05
 
 
 class Waiting(NamedTuple):
@@ -35,8 +37,15 @@ class Batcher:
         return await request.records
 
     async def _work(self) -> None:
+        clock = asyncio.get_running_loop().time
         while self._waiting:
-            await self._answer(self._take_batch())
+            batch, started = self._take_batch(), clock()
+            await self._answer(batch)
+            # Those just answered often send again at once, and one full batch beats two halves.
+            expected = len(self._waiting) + len(batch)
+            deadline = clock() + min(PAUSE_SHARE * (clock() - started), MAX_PAUSE_SECONDS)
+            while len(self._waiting) < expected and clock() < deadline:
+                await asyncio.sleep(0.001)
 
     def _take_batch(self) -> list[Waiting]:
         oldest, *others = self._waiting
