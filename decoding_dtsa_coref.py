@@ -1,6 +1,5 @@
-"""From the model's scores to entities: choose mentions, cluster them, and build the tree."""
+"""What both heads' decodings share: choose mentions, and build the tree of their clusters."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,15 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from .configuration_dtsa_coref import DtsaCorefConfig
 from .processing_dtsa_coref import Encoding
-from .records_dtsa_coref import Entity, keep_sure, make_entity, naming_index
-from .spans_dtsa_coref import MASKED, DtsaCorefOutput
+from .records_dtsa_coref import Entity, calibrate, make_entity
 
 # A choice among mentions or entities, with its probability. The key None is for "none".
 Choices = dict[int | None, float]
+# The tensors of a `DtsaCorefOutput`, by name, on the CPU.
+Scores = dict[str, Tensor]
 NEGLIGIBLE = 0.002
 MAX_DEPTH = 8
 
@@ -29,7 +28,6 @@ class Mention:
     end: int
     probability: float
     sentiments: list[float]
-    can_name: bool = True
     antecedents: Choices = field(default_factory=dict)
     parents: Choices = field(default_factory=dict)
 
@@ -42,25 +40,6 @@ class Cluster:
     voters: list[int]
     naming: int
     confidence: float
-
-
-def decode(
-    output: DtsaCorefOutput,
-    encodings: Sequence[Encoding],
-    config: DtsaCorefConfig,
-    min_score: float | None = None,
-) -> list[list[Entity]]:
-    """The entities of each review in a batch."""
-    scores = {name: tensor.detach().cpu() for name, tensor in output.items()}
-    reviews = _read_mentions(scores, encodings, config)
-    group = cluster_by_antecedents if config.head == "entity" else cluster_around_names
-    limit = config.min_score if min_score is None else min_score
-    return [
-        keep_sure(
-            {"entities": _build_entities(e.text, mentions, group(e.text, mentions), config)}, limit
-        )["entities"]
-        for e, mentions in zip(encodings, reviews, strict=True)
-    ]
 
 
 def choose_spans(spans: Sequence[Sequence[int]], scores: Sequence[float]) -> list[int]:
@@ -95,120 +74,49 @@ def choose_parents(options: Sequence[Choices]) -> list[int | None]:
     return [parents.get(child) for child in range(len(options))]
 
 
-def cluster_by_antecedents(text: str, mentions: dict[int, Mention]) -> list[Cluster]:
-    """Each mention joins the cluster that holds most of its antecedent probability."""
-    groups: list[list[int]] = []
-    group_of: dict[int | None, int | None] = {None: None}
-    sureness = {}
-    for index, mention in mentions.items():
-        votes: Choices = defaultdict(float, {None: 0.0})
-        for antecedent, probability in mention.antecedents.items():
-            votes[group_of[antecedent]] += probability
-        best = max(votes, key=votes.__getitem__)
-        sureness[index] = votes[best]
-        if best is None:
-            best = len(groups)
-            groups.append([])
-        groups[best].append(index)
-        group_of[index] = best
-    clusters = []
-    for members in groups:
-        naming = members[naming_index([text[mentions[i].start : mentions[i].end] for i in members])]
-        clusters.append(
-            Cluster(members, members, naming, mentions[naming].probability * sureness[naming])
-        )
-    return clusters
+def choose_mentions(
+    scores: Scores, encodings: Sequence[Encoding], config: DtsaCorefConfig, priority: Tensor
+) -> tuple[list[dict[int, Mention]], Tensor]:
+    """The chosen mentions of each review, by candidate index, and the `(batch, M)` mask of them.
 
-
-def cluster_around_names(text: str, mentions: dict[int, Mention]) -> list[Cluster]:
-    """The left path's spans are the entities; the right path's join the one they corefer with."""
-    clusters = {i: Cluster([i], [i], i, m.probability) for i, m in mentions.items() if m.can_name}
-    owner: dict[int | None, Cluster] = dict(clusters.items())
-    links = [
-        (probability, index, partner)
-        for index, mention in mentions.items()
-        for partner, probability in mention.antecedents.items()
-        if probability > 0.5 and not mention.can_name
-    ]
-    for _, index, partner in sorted(links, reverse=True):
-        if index not in owner and partner in owner:
-            owner[index] = owner[partner]
-            owner[index].members.append(index)
-    return list(clusters.values())
-
-
-def calibrate(confidence: float, calibration: Sequence[float]) -> float:
-    """Map a raw confidence to a score, linearly in logits."""
-    confidence = min(max(confidence, 1e-6), 1 - 1e-6)
-    logit = calibration[0] * math.log(confidence / (1 - confidence)) + calibration[1]
-    return round(0.5 + 0.5 * math.tanh(logit / 2), 4)
-
-
-def _read_mentions(
-    scores: dict[str, Tensor], encodings: Sequence[Encoding], config: DtsaCorefConfig
-) -> list[dict[int, Mention]]:
-    """The chosen mentions of each review, by candidate index, with their likely relations."""
-    spans = scores["spans"].numpy()
+    Of two that overlap, the one with the higher `priority` is kept.
+    """
+    spans, ranks = scores["spans"].numpy(), priority.numpy()
     probabilities = scores["mention_logits"].sigmoid().numpy()
     sentiments = scores["sentiment_logits"].softmax(-1).numpy()
-    priority, can_name = probabilities, np.ones(probabilities.shape, dtype=bool)
-    if "naming_logits" in scores:
-        # A wrong pairing of a start with an end is longer than the spans that it joins, or is
-        # classed as not judged, so it gives way to them.
-        can_name = (scores["naming_logits"] > MASKED).numpy()
-        priority = can_name * (2 - sentiments[..., 0]) - (spans[..., 1] - spans[..., 0]) / 100
-
     reviews = []
     kept = np.zeros(probabilities.shape, dtype=bool)
     for row, encoding in enumerate(encodings):
         chosen = np.flatnonzero(probabilities[row] > config.mention_threshold)
         if not config.allow_overlaps:
-            chosen = chosen[
-                choose_spans(spans[row, chosen].tolist(), priority[row, chosen].tolist())
-            ]
+            chosen = chosen[choose_spans(spans[row, chosen].tolist(), ranks[row, chosen].tolist())]
         kept[row, chosen] = True
         starts, ends = encoding.offsets[spans[row, chosen], (0, 1)].T
-        columns = (starts, ends, *(x[row, chosen] for x in (probabilities, sentiments, can_name)))
+        columns = (starts, ends, probabilities[row, chosen], sentiments[row, chosen])
         fields = zip(*(column.tolist() for column in columns), strict=True)
         reviews.append({i: Mention(*f) for i, f in zip(chosen.tolist(), fields, strict=True)})
+    return reviews, torch.from_numpy(kept)
 
-    partners = scores["partners"].numpy()
-    relations = _relation_probabilities(scores, torch.from_numpy(kept), torch.from_numpy(can_name))
-    for name, table in zip(("antecedents", "parents"), relations, strict=True):
-        rows, indices, choices = np.nonzero((table > NEGLIGIBLE) & kept[..., None])
-        others = np.where(choices > 0, partners[indices, choices - 1], -1)
+
+def possible_partners(partners: Tensor, kept: Tensor) -> Tensor:
+    """`(batch, M, K)`: which of each candidate's partners are other, chosen mentions."""
+    return kept[:, partners] & (partners >= 0) & (partners != torch.arange(len(partners))[:, None])
+
+
+def note_choices(
+    reviews: list[dict[int, Mention]], kept: Tensor, partners: Tensor, **tables: Tensor
+) -> None:
+    """Fill the mentions' `antecedents` and `parents`, each from `(batch, M, 1 + K)` chances."""
+    for name, chances in tables.items():
+        table = chances.numpy()
+        rows, indices, choices = np.nonzero((table > NEGLIGIBLE) & kept.numpy()[..., None])
+        others = np.where(choices > 0, partners.numpy()[indices, choices - 1], -1)
         found = (rows, indices, others, table[rows, indices, choices])
         for row, index, other, p in zip(*(column.tolist() for column in found), strict=True):
             getattr(reviews[row][index], name)[None if other < 0 else other] = p
-    return reviews
 
 
-def _relation_probabilities(
-    scores: dict[str, Tensor], kept: Tensor, can_name: Tensor
-) -> tuple[np.ndarray, np.ndarray]:
-    """`(batch, M, 1 + K)` for coreference and for parents, among kept mentions; 0 is "none"."""
-    partners, coreference, parent = (
-        scores[name] for name in ("partners", "coreference_logits", "parent_logits")
-    )
-    rank = torch.arange(len(partners))[:, None]
-    allowed = kept[:, partners] & (partners >= 0) & (partners != rank)
-    if "naming_logits" not in scores:
-        return (
-            F.pad(coreference.masked_fill(~allowed | (partners > rank), MASKED), (1, 0))
-            .softmax(-1)
-            .numpy(),
-            F.pad(parent.masked_fill(~allowed, MASKED), (1, 0)).softmax(-1).numpy(),
-        )
-    # The paper classifies each pair alone: an edge holds where its class beats the other two.
-    classes = F.pad(torch.stack([coreference, parent], -1), (1, 0)).softmax(-1)
-    edges = classes[..., 2] * (allowed & can_name[:, partners] & (classes.argmax(-1) == 2))
-    none = (1 - edges.amax(-1, keepdim=True)).minimum(
-        torch.where(edges > 0, edges, 2).amin(-1, True) / 2
-    )
-    return F.pad(classes[..., 1] * allowed, (1, 0)).numpy(), torch.cat([none, edges], -1).numpy()
-
-
-def _build_entities(
+def build_entities(
     text: str, mentions: dict[int, Mention], clusters: list[Cluster], config: DtsaCorefConfig
 ) -> list[Entity]:
     """Pool each cluster's votes. A score multiplies the chances of all that its target needs."""

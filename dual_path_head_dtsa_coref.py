@@ -5,7 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .configuration_dtsa_coref import DtsaCorefConfig
+from .dual_path_decoding_dtsa_coref import decode
 from .spans_dtsa_coref import (
+    IGNORE,
     MASKED,
     DtsaCorefOutput,
     Gold,
@@ -21,7 +23,6 @@ from .spans_dtsa_coref import (
 )
 
 NONE, HIERARCHY, COREFERENCE = range(3)
-IGNORE = -100
 # The biases of untrained classifiers.
 NO_EDGE, NO_RELATION = (-3.0, -3.0), (3.0, 0.0, 0.0)
 
@@ -51,7 +52,8 @@ class Classifier(nn.Linear):
 class DualPathHead(nn.Module):
     """Start and end classifiers for each path, and one pair classifier for both."""
 
-    label_layer = "sentiment.2."
+    label_layers = {"sentiment.2": "sentiment_labels"}
+    decode = staticmethod(decode)
 
     def __init__(self, config: DtsaCorefConfig) -> None:
         super().__init__()
@@ -159,9 +161,9 @@ class DualPathHead(nn.Module):
         self, left: Tensor, right: Tensor, is_token: Tensor, word_ids: Tensor, gold: Gold
     ) -> dict[str, Tensor]:
         """The paper's losses, each summed over the batch."""
-        flat = torch.arange(gold.spans[0].numel(), device=left.device).expand(len(left), -1)
-        is_naming = take(gold.entities[..., 2], gold.entity_at(flat)) == flat
-        named = gold.spans.clamp(min=0) * is_naming.view_as(gold.spans)
+        flat = torch.arange(gold.labels[0].numel(), device=left.device).expand(len(left), -1)
+        is_naming = take(gold.naming_spans, gold.entity_at(flat)) == flat
+        named = gold.labels.clamp(min=0) * is_naming.view_as(gold.labels)
         on_boundary = word_ids > 0
 
         edges = self.left_edges(left)
@@ -171,12 +173,13 @@ class DualPathHead(nn.Module):
         sentiment = self.sentiment_logits(vectors, spans, left, is_token)
         partners, pairs = self.pair_logits(vectors)
         classes = self._pair_classes(spans, partners, named, gold, HIERARCHY)
-        has_hierarchy = (gold.entities[..., 1] >= 0).any(1)
+        has_hierarchy = (gold.entity_parents >= 0).any(1)
         terms = {
             "extraction": binary_loss(edges, edge_labels(named > 0), on_boundary),
             # Spans wrongly paired from a start and an end learn the class "not judged".
             "sentiment": class_loss(
-                sentiment, gold.sentiment_of(entity).clamp(min=0).masked_fill(spans < 0, IGNORE)
+                sentiment,
+                take(gold.entity_sentiments, entity).clamp(min=0).masked_fill(spans < 0, IGNORE),
             ),
             "hierarchy": self._pair_loss(pairs, classes, spans, partners, has_hierarchy),
         }
@@ -184,16 +187,16 @@ class DualPathHead(nn.Module):
             return terms
 
         edges = self.right_edges(right)
-        spans = self._training_spans(gold.spans, edges, word_ids)
+        spans = self._training_spans(gold.labels, edges, word_ids)
         partners, pairs = self.pair_logits(self.vectors(right, spans))
         classes = self._pair_classes(spans, partners, named, gold, COREFERENCE)
         labelled = gold.has_coreference[:, None, None]
         terms["coreference"] = binary_loss(
-            edges, edge_labels(gold.spans > 0), on_boundary & labelled
+            edges, edge_labels(gold.labels > 0), on_boundary & labelled
         ) + self._pair_loss(pairs, classes, spans, partners, gold.has_coreference)
 
         scores = self.token_bilinear(left) @ right.mT * left.shape[-1] ** -0.5
-        owner = token_entities(gold.spans)
+        owner = token_entities(gold.labels)
         same = (owner[..., None] == owner[:, None]) & (owner > 0)[..., None]
         counted = is_token[..., None] & is_token[:, None] & labelled
         # Divided by the length, so that n x n pairs weigh like the n tokens of the other terms.
@@ -214,7 +217,7 @@ class DualPathHead(nn.Module):
         relation "none". Those pairs are left out.
         """
         entity, name = gold.entity_at(spans), take(named.flatten(1), spans) * (spans >= 0)
-        parent = gold.parent_of(name)[..., None]
+        parent = take(gold.entity_parents, name)[..., None]
         classes = HIERARCHY * ((parent == name[:, partners]) & (parent > 0))
         if self.has_right_path:
             same = (entity[..., None] == entity[:, partners]) & (entity > 0)[..., None]

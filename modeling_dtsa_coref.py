@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,10 @@ from .configuration_dtsa_coref import TASK, DtsaCorefConfig
 from .dual_path_head_dtsa_coref import Classifier, DualPathHead
 from .entity_head_dtsa_coref import EntityHead
 from .pipeline_dtsa_coref import TargetSentimentPipeline
+from .processing_dtsa_coref import Encoding
+from .records_dtsa_coref import Record, keep_sure
 from .spans_dtsa_coref import DtsaCorefOutput, Gold
+from .spelling_dtsa_coref import TextRules
 
 # Windows go through the encoder in groups of this many tokens, which bounds memory.
 GROUP_TOKENS = 2048
@@ -154,13 +159,17 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
     def from_encoder(
         cls, name_or_path: str | os.PathLike[str], **settings: Any
     ) -> "DtsaCorefModel":
-        """A pretrained encoder under an untrained head. `settings` go to the config."""
+        """A pretrained encoder under an untrained head. `settings` go to the config.
+
+        Pass `finds_opinions=False` or `finds_roles=False` if your records do not label them.
+        """
         encoder = AutoModel.from_pretrained(
             name_or_path, dtype=torch.float32, trust_remote_code=False
         )
         tokenizer = AutoTokenizer.from_pretrained(name_or_path, trust_remote_code=False)
         size = settings.setdefault("window_size", min(512, _position_limit(encoder)))
         settings.setdefault("window_overlap", size // 4)
+        settings.setdefault("text_rules", asdict(TextRules.for_tokenizer(tokenizer)))
         model = cls(DtsaCorefConfig(encoder_config=encoder.config, **settings))
         model.encoder.load_state_dict(encoder.state_dict(), strict=False)
         model.tokenizer = tokenizer
@@ -178,8 +187,6 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
         attention_mask: Tensor | None = None,
         word_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        entity_labels: Tensor | None = None,
-        has_coreference: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
         **kwargs: Any,
     ) -> DtsaCorefOutput:
@@ -190,12 +197,8 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
             attention_mask: `(batch, tokens)`.
             word_ids: `(batch, tokens, 2)` numbers of the words that start and end at each token,
                 0 for none. Without it, each token is a word.
-            labels: `(batch, tokens, width)` for each span, 1 + its entity's index; 0 if it is no
-                mention; -100 if it is not scored.
-            entity_labels: `(batch, 1 + entities, 3)`, indexed by `labels`: 1 + the sentiment's
-                index, 1 + the parent's index (both 0 for none) and the naming mention's flat
-                index into the band; -100 where unknown.
-            has_coreference: `(batch,)` whether the row's clusters are labelled.
+            labels: The mentions. They come with the other tensors that `Gold` describes, each
+                as a keyword argument of its own name.
             num_items_in_batch: Scored spans in the whole optimiser step, from the Trainer.
         """
         if attention_mask is None:
@@ -206,9 +209,9 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
             word_ids = ((input_ids + 1) * inside)[..., None].expand(-1, -1, 2)
         gold = None
         if labels is not None:
-            if entity_labels is None or has_coreference is None:
-                raise ValueError("labels need entity_labels and has_coreference beside them.")
-            gold = Gold(labels, entity_labels, has_coreference)
+            if missing := [name for name in Gold._fields[1:] if name not in kwargs]:
+                raise ValueError(f"labels need {', '.join(missing)} beside them.")
+            gold = Gold(labels, *(kwargs[name] for name in Gold._fields[1:]))
 
         # Without dropout, a second pass would give the same states and the same gradients.
         count = self.head.encoder_passes if self.training and self._has_dropout else 1
@@ -221,6 +224,15 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
             items = (labels >= 0).sum() if num_items_in_batch is None else num_items_in_batch
             output.loss = output.loss * SPANS_PER_MENTION / torch.as_tensor(items).clamp(min=1)
         return output
+
+    def decode(
+        self, output: DtsaCorefOutput, encodings: Sequence[Encoding], min_score: float | None = None
+    ) -> list[Record]:
+        """Each review's `entities` and, if the model finds them, its `opinions`."""
+        config = self.config
+        limits = (config.min_score, config.min_opinion_score) if min_score is None else (min_score,)
+        scores = {name: tensor.detach().cpu() for name, tensor in output.items()}
+        return [keep_sure(found, *limits) for found in self.head.decode(scores, encodings, config)]
 
     def encode(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """`(batch, tokens, size)` states for the head, stitched from overlapping windows."""

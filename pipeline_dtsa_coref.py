@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .decoding_dtsa_coref import decode
 from .processing_dtsa_coref import DtsaCorefProcessor, Encoding, token_batches
-from .records_dtsa_coref import Entity, Record, check_text, derive_targets, in_chunks
+from .records_dtsa_coref import Record, check_text, derive_targets, in_chunks
 
-CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 1536, 16_384
-CARRIED_FIELDS = ("id", "domain", "meta")
+# The most tokens in a batch, and the most that are padding. On a CPU, one more batch costs about
+# as much as 100 tokens.
+CPU_BATCH, ACCELERATOR_BATCH = (1536, 100), (16_384, None)
+CARRIED_FIELDS = ("id", "domain", "language", "meta")
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
@@ -58,26 +59,27 @@ def two_at_a_time(work: Callable[[Any], object], batches: Sequence[Any]) -> None
         torch.set_num_threads(threads)
 
 
-def find_entities(
+def find_labels(
     model: Any,
     processor: DtsaCorefProcessor,
     texts: Sequence[str],
     batch_size: int | None = None,
     min_score: float | None = None,
-) -> list[list[Entity]]:
-    """The entities of each text, in order, computed in batches of similar length."""
+) -> list[Record]:
+    """Each text's entities, targets and opinions, computed in batches of similar length."""
     encodings, device = processor.encode(texts), model.device
-    budget = CPU_BATCH_TOKENS if device.type == "cpu" else ACCELERATOR_BATCH_TOKENS
-    batches = list(token_batches([len(e) for e in encodings], budget, batch_size or budget))
-    found: list[list[Entity]] = [[] for _ in texts]
+    budget, padding = CPU_BATCH if device.type == "cpu" else ACCELERATOR_BATCH
+    lengths = [len(encoding) for encoding in encodings]
+    batches = list(token_batches(lengths, budget, batch_size or budget, padding))
+    found: list[Record] = [{} for _ in texts]
 
     @torch.inference_mode()
     def analyse(rows: list[int]) -> None:
         batch: list[Encoding] = [encodings[row] for row in rows]
         inputs = {name: tensor.to(device) for name, tensor in processor.pad(batch).items()}
-        decoded = decode(model(**inputs), batch, model.config, min_score)
-        for row, entities in zip(rows, decoded, strict=True):
-            found[row] = entities
+        decoded = model.decode(model(**inputs), batch, min_score)
+        for row, labels in zip(rows, decoded, strict=True):
+            found[row] = {**labels, "targets": derive_targets(labels["entities"])}
 
     if device.type == "cpu":
         two_at_a_time(analyse, batches)
@@ -180,11 +182,8 @@ class TargetSentimentPipeline(Pipeline):
     def _forward(self, input_tensors: Any, **options: Any) -> Any:
         """Chunks of reviews, not tensors, pass through here, as batching needs their lengths."""
         texts = [review["text"] for review in input_tensors]
-        found = find_entities(self.runner.eval(), self.text_processor, texts, **options)
-        return [
-            {**review, "entities": entities, "targets": derive_targets(entities)}
-            for review, entities in zip(input_tensors, found, strict=True)
-        ]
+        found = find_labels(self.runner.eval(), self.text_processor, texts, **options)
+        return [{**review, **labels} for review, labels in zip(input_tensors, found, strict=True)]
 
     def postprocess(self, model_outputs: Any, **options: Any) -> Any:
         return model_outputs[0]

@@ -1,7 +1,5 @@
 """From texts and records to tensors, keeping the way back to character offsets."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,31 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from .alignment_dtsa_coref import Alignment
 from .configuration_dtsa_coref import DtsaCorefConfig
-from .records_dtsa_coref import PRONOUNS, Record, naming_mention
-
-IGNORE = -100
-
-# Letters and digits, with the combining accents that follow them.
-_WORD = re.compile(r"([^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*)")
-# Each replacement is one character for one, so offsets hold for the untouched text.
-_PLAIN = {
-    **dict.fromkeys(map(ord, "\t\r\v\f\xa0\u2009\u200b\u202f\u3000\ufeff"), " "),
-    **dict.fromkeys(map(ord, "\u2018\u2019"), "'"),
-    **dict.fromkeys(map(ord, "\u201c\u201d"), '"'),
-    **dict.fromkeys(range(0xD800, 0xE000), "\ufffd"),
-}
-_SHOUTED = re.compile(r"\b[A-Z]{2}[A-Z']*(?:[ ,.!]+[A-Z][A-Z']*\b){3,}")
-
-
-def canonical_text(text: str) -> str:
-    """The spelling that the encoder reads. Every word keeps its offsets.
-
-    Quotes and spaces become plain, a run of four or more words in capitals is lowered, and the
-    text ends in exactly one full stop unless it ends in "!" or "?".
-    """
-    plain = _SHOUTED.sub(lambda run: run[0].lower(), text.translate(_PLAIN)).rstrip(". \n")
-    return plain if plain.endswith(("!", "?")) or not plain else plain + "."
+from .records_dtsa_coref import Record
+from .spans_dtsa_coref import IGNORE
+from .spelling_dtsa_coref import Speller, Spelling
 
 
 @dataclass
@@ -53,7 +31,9 @@ class Encoding:
         return len(self.input_ids)
 
 
-def token_batches(lengths: Sequence[int], max_tokens: int, max_rows: int) -> Iterator[list[int]]:
+def token_batches(
+    lengths: Sequence[int], max_tokens: int, max_rows: int, max_padding: int | None = None
+) -> Iterator[list[int]]:
     """Indices in batches of similar length, each at most `max_tokens` with its padding.
 
     A row that is longer than that gets a batch to itself. Equal lengths keep their order.
@@ -62,6 +42,9 @@ def token_batches(lengths: Sequence[int], max_tokens: int, max_rows: int) -> Ite
     start = 0
     while start < len(order):
         size = max(1, min(max_rows, max_tokens // lengths[order[start]]))
+        if max_padding is not None:
+            shortfalls = [lengths[order[start]] - lengths[i] for i in order[start : start + size]]
+            size = int((np.cumsum(shortfalls) <= max_padding).sum())
         yield order[start : start + size]
         start += size
 
@@ -91,6 +74,7 @@ class DtsaCorefProcessor:
             )
         self.tokenizer = tokenizer
         self.config = config
+        self.spell = Speller(config.rules)
         self.pad_id = tokenizer.pad_token_id or 0
         self.first_id = self._first_of(tokenizer.cls_token_id, tokenizer.bos_token_id)
         self.last_id = self._first_of(tokenizer.sep_token_id, tokenizer.eos_token_id)
@@ -102,21 +86,20 @@ class DtsaCorefProcessor:
         encodings = self.encode([record["text"] for record in records])
         batch = self.pad(encodings)
         if "entities" in records[0]:
-            aligned = [self.align(r, e) for r, e in zip(records, encodings, strict=True)]
-            batch["labels"] = _stack([spans for spans, _, _ in aligned], IGNORE)
-            batch["entity_labels"] = _stack([entities for _, entities, _ in aligned], IGNORE)
-            batch["has_coreference"] = torch.tensor(
-                ["coreference" not in (record.get("unlabelled") or ()) for record in records]
-            )
+            aligned = [self.align(r, e).arrays for r, e in zip(records, encodings, strict=True)]
+            for name in aligned[0]:
+                rows = [arrays[name] for arrays in aligned]
+                is_flag = rows[0].ndim == 0
+                batch[name] = torch.from_numpy(np.stack(rows)) if is_flag else _stack(rows, IGNORE)
         return batch
 
     def encode(self, texts: Sequence[str]) -> list[Encoding]:
         """Tokenise whole texts, with no truncation."""
         if not texts:
             return []
-        spellings = [canonical_text(text) for text in texts]
+        spellings = [self.spell(text) for text in texts]
         tokens = self.tokenizer(
-            spellings,
+            [spelling.text for spelling in spellings],
             add_special_tokens=False,
             split_special_tokens=True,
             truncation=False,
@@ -129,20 +112,18 @@ class DtsaCorefProcessor:
         return [self._mark_words(*row) for row in rows]
 
     def _mark_words(
-        self, text: str, spelling: str, ids: list[int], token_offsets: list[tuple[int, int]]
+        self, text: str, spelling: Spelling, ids: list[int], token_offsets: list[tuple[int, int]]
     ) -> Encoding:
         input_ids = np.array([self.first_id, *ids, self.last_id], dtype=np.int32)
         word_ids = np.zeros((len(input_ids), 2), dtype=np.int32)
         offsets = np.zeros_like(word_ids)
-        pieces = _WORD.split(spelling)
-        if ids and len(pieces) > 1:
-            edges = np.cumsum(list(map(len, pieces)))
-            starts, ends = edges[:-1:2], edges[1::2]
+        if ids and spelling.words:
+            starts, ends = spelling.offsets.T
             seen: dict[str, int] = {}
-            numbers = np.array([seen.setdefault(w.lower(), len(seen) + 1) for w in pieces[1::2]])
+            numbers = np.array([seen.setdefault(w.lower(), len(seen) + 1) for w in spelling.words])
             token_starts, token_ends = zip(*token_offsets, strict=True)
-            first = np.searchsorted(token_ends, starts, side="right") + 1
-            last = np.searchsorted(token_starts, ends, side="left")
+            first = np.searchsorted(token_ends, spelling.places[:, 0], side="right") + 1
+            last = np.searchsorted(token_starts, spelling.places[:, 1], side="left")
             covered = np.flatnonzero(first <= last)
             # Where one token holds several words, the last write wins: the outermost word.
             backwards = covered[::-1]
@@ -162,53 +143,6 @@ class DtsaCorefProcessor:
             "word_ids": _stack([encoding.word_ids for encoding in encodings], 0),
         }
 
-    def align(
-        self, record: Record, encoding: Encoding
-    ) -> tuple[np.ndarray, np.ndarray, Counter[str]]:
-        """One record's `labels` and `entity_labels`, and its unreachable mentions by cause."""
-        width, unlabelled = self.config.span_width, record.get("unlabelled") or ()
-        is_start, is_end = (encoding.word_ids > 0).T
-        ends = np.lib.stride_tricks.sliding_window_view(np.pad(is_end, (0, width - 1)), width)
-        spans = np.where(is_start[:, None] & ends, 0, IGNORE)
-        start_token = {int(encoding.offsets[t, 0]): int(t) for t in np.flatnonzero(is_start)}
-        end_token = {int(encoding.offsets[t, 1]): int(t) for t in np.flatnonzero(is_end)}
-
-        if "coreference" in unlabelled:
-            for start, end in _possible_references(record):
-                first, last = start_token.get(start), end_token.get(end)
-                if first is not None and last is not None and last - first < width:
-                    spans[first, last - first] = IGNORE
-
-        entities = np.full((1 + len(record["entities"]), 3), IGNORE)
-        lost: Counter[str] = Counter()
-        for number, entity in enumerate(record["entities"], start=1):
-            sentiment, parent, naming = (
-                entity["sentiment"],
-                entity["parent"],
-                naming_mention(entity),
-            )
-            labels = self.config.sentiment_labels
-            entities[number, 0] = 0 if sentiment is None else 1 + labels.index(sentiment)
-            if "hierarchy" not in unlabelled:
-                entities[number, 1] = 0 if parent is None else 1 + parent
-            for mention in entity["mentions"]:
-                first, last = start_token.get(mention["start"]), end_token.get(mention["end"])
-                if first is None or last is None:
-                    lost["not on word boundaries"] += 1
-                elif last - first >= width:
-                    lost[f"longer than {width} tokens"] += 1
-                elif spans[first, last - first] > 0:
-                    lost["listed twice"] += 1
-                else:
-                    spans[first, last - first] = number
-                    if mention is naming:
-                        entities[number, 2] = first * width + last - first
-        return spans, entities, lost
-
-
-def _possible_references(record: Record) -> Iterator[tuple[int, int]]:
-    """Pronouns and repeated names: a source without clusters says nothing against them."""
-    words = {*PRONOUNS, *(entity["name"] for entity in record["entities"])}
-    for word in words:
-        for match in re.finditer(re.escape(word), record["text"], re.IGNORECASE):
-            yield match.span()
+    def align(self, record: Record, encoding: Encoding) -> Alignment:
+        """One record's labels, at its tokens."""
+        return Alignment(record, encoding.word_ids, encoding.offsets, self.config)

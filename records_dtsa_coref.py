@@ -4,6 +4,7 @@ The classes below are its one definition: the dataset's features and the Parquet
 from them. The values themselves are plain dictionaries, which may hold a user's own keys too.
 """
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
@@ -72,6 +73,7 @@ class RecordFields(TypedDict):
     unlabelled: NotRequired[list[str] | None]
     labelled_by: NotRequired[str | None]
     error: NotRequired[str | None]
+    skipped: NotRequired[str | None]
     meta: NotRequired[dict[str, Any] | None]
 
 
@@ -163,6 +165,13 @@ def derive_targets(entities: Sequence[Entity]) -> list[dict[str, Any]]:
 def score_of(judged: Mapping[str, Any]) -> float:
     """The score of an entity, a target or an opinion. A label, which has none, is certain."""
     return 1.0 if judged.get("score") is None else judged["score"]
+
+
+def calibrate(confidence: float, calibration: Sequence[float]) -> float:
+    """Map a raw confidence to a score, linearly in logits."""
+    confidence = min(max(confidence, 1e-6), 1 - 1e-6)
+    logit = calibration[0] * math.log(confidence / (1 - confidence)) + calibration[1]
+    return round(0.5 + 0.5 * math.tanh(logit / 2), 4)
 
 
 def keep_sure(

@@ -9,7 +9,8 @@ from typing import Any
 import wrapt
 
 ROOT = Path(__file__).parent
-DATASET, METRIC = "dtsa_coref", "cluster_f1"
+DATASET, METRICS = "dtsa_coref", ("cluster_f1", "opinion_f1")
+METRIC = METRICS[0]
 
 
 def is_own_command() -> bool:
@@ -42,7 +43,7 @@ def register_model() -> None:
 
 @cache
 def register_names() -> None:
-    """Make `load_dataset("dtsa_coref")` and `evaluate.load("cluster_f1")` resolve to this package.
+    """Make `load_dataset("dtsa_coref")` and `evaluate.load` of our metrics resolve to this package.
 
     Neither library has a registry, so each one's lookup is wrapped when it is imported. All
     other names pass through.
@@ -68,10 +69,10 @@ def _find_dataset(lookup: Any, _: object, args: tuple[Any, ...], kwargs: dict[st
 
 
 def _find_metric(lookup: Any, _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if (args[0] if args else kwargs.get("path")) != METRIC:
+    if (name := args[0] if args else kwargs.get("path")) not in METRICS:
         return lookup(*args, **kwargs)
     kwargs = {key: value for key, value in kwargs.items() if key != "path"}
-    return lookup(str(ROOT / "metrics" / METRIC), *args[1:], **kwargs)
+    return lookup(str(ROOT / "metrics" / str(name)), *args[1:], **kwargs)
 
 
 @cache

@@ -10,29 +10,50 @@ from transformers.utils import ModelOutput
 
 # Stands for minus infinity, and stays finite in float16.
 MASKED = -1e4
+IGNORE = -100
 
 
 class Gold(NamedTuple):
-    """The labels of a batch, as `DtsaCorefModel.forward` documents them."""
+    """The labels of a batch, as `DtsaCorefProcessor` names them. -100 is "not labelled".
 
-    spans: Tensor
-    entities: Tensor
+    An entity's *number* is 1 + its index in the record, and 0 stands for no entity.
+
+    Args:
+        labels: `(batch, tokens, width)` for each span, the number of the entity that it mentions.
+        entity_sentiments: `(batch, 1 + entities)` by number: 1 + the sentiment's index, or 0.
+        entity_parents: `(batch, 1 + entities)` the parent's number.
+        entity_roles: `(batch, 1 + entities)` the role's index. A child counts as a part.
+        naming_spans: `(batch, 1 + entities)` the naming mention, as a flat index into the band.
+        has_coreference: `(batch,)` whether the row's clusters are labelled.
+        opinion_labels: `(batch, tokens, opinion width)` whether each span is an opinion.
+        opinion_spans: `(batch, opinions, 2)` first and last token.
+        opinion_sentiments: `(batch, opinions)` the sentiment's index.
+        opinion_topics: `(batch, opinions)` the topic's index.
+        opinion_entities: `(batch, opinions)` the entity's number.
+    """
+
+    labels: Tensor
+    entity_sentiments: Tensor
+    entity_parents: Tensor
+    entity_roles: Tensor
+    naming_spans: Tensor
     has_coreference: Tensor
+    opinion_labels: Tensor
+    opinion_spans: Tensor
+    opinion_sentiments: Tensor
+    opinion_topics: Tensor
+    opinion_entities: Tensor
 
     def entity_at(self, spans: Tensor) -> Tensor:
         """The entity number of each span (0 for none), from flat indices into the band."""
-        return take(self.spans.flatten(1), spans).clamp(min=0) * (spans >= 0)
-
-    def sentiment_of(self, entity: Tensor) -> Tensor:
-        return take(self.entities[..., 0], entity)
-
-    def parent_of(self, entity: Tensor) -> Tensor:
-        return take(self.entities[..., 1], entity)
+        return take(self.labels.flatten(1), spans).clamp(min=0) * (spans >= 0)
 
 
 @dataclass
 class DtsaCorefOutput(ModelOutput):
     """Scores for M candidate mentions, in text order, each paired with K of them.
+
+    A model that finds opinions also scores O candidate opinions, each paired with L mentions.
 
     Args:
         loss: The training loss, when labels were given.
@@ -44,6 +65,14 @@ class DtsaCorefOutput(ModelOutput):
         parent_logits: `(batch, M, K)` that the partner is the parent. In both, 0 is the logit
             of no such relation.
         naming_logits: `(batch, M)` that the mention names an entity (dual-path head only).
+        role_logits: `(batch, M, 3)` that its entity is the item, a part or another thing.
+        opinion_spans: `(batch, O, 2)` first and last token; -1 for padding.
+        opinion_logits: `(batch, O)`.
+        opinion_sentiment_logits: `(batch, O, labels)`.
+        opinion_partners: `(batch, O, L)` the mentions that each is paired with; -1 for padding.
+        link_logits: `(batch, O, L)` that it judges the partner; 0 is for the unmentioned item.
+        topic_logits: `(batch, O, topics)` what the opinion's words say of its topic.
+        mention_topic_logits: `(batch, M, topics)` what a mention adds to its opinions' topics.
     """
 
     loss: Tensor | None = None
@@ -54,6 +83,14 @@ class DtsaCorefOutput(ModelOutput):
     coreference_logits: Tensor | None = None
     parent_logits: Tensor | None = None
     naming_logits: Tensor | None = None
+    role_logits: Tensor | None = None
+    opinion_spans: Tensor | None = None
+    opinion_logits: Tensor | None = None
+    opinion_sentiment_logits: Tensor | None = None
+    opinion_partners: Tensor | None = None
+    link_logits: Tensor | None = None
+    topic_logits: Tensor | None = None
+    mention_topic_logits: Tensor | None = None
 
 
 def band(values: Tensor, width: int) -> Tensor:

@@ -11,10 +11,10 @@ from pathlib import Path
 from safetensors.torch import load_file, save_file
 
 from dtsa_coref.checkpoints import FOLDER, NAMES, SUMMARY
+from dtsa_coref.evaluation.analysis import analyse
 from dtsa_coref.formats.records import load_split
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 from dtsa_coref.publishing.model_card import model_card
-from dtsa_coref.training.analysis import analyse
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -42,7 +42,7 @@ if __name__ == "__main__":
     summary.update(license="apache-2.0", recipe=args.recipe, own_files_are=args.own_files)
     test = load_split("real_all", "test", args.data_dir)
     analyze = load_pipeline(ModelOptions(args.name))
-    result = analyse([record["entities"] for record in analyze(test)], test, worst=0)
+    result = analyse(analyze(test), test, worst=0)
     summary["test"] = result["overall"]
     (target / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
     card = model_card(f"NAME/dtsa-coref-{args.name}", analyze.model.config, summary)

@@ -19,12 +19,12 @@ from statistics import mean
 from typing import Any
 
 from dtsa_coref.checkpoints import SUMMARY
+from dtsa_coref.evaluation.analysis import has_coreference, paired_bootstrap
 from dtsa_coref.formats.outputs import write_records
 from dtsa_coref.formats.records import load_split, pair_predictions, read_records
 from dtsa_coref.metrics.cluster_f1.cluster_f1 import score
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 from dtsa_coref.records_dtsa_coref import Record
-from dtsa_coref.training.analysis import has_coreference, paired_bootstrap
 from dtsa_coref.training.run import train
 from dtsa_coref.training.settings import TrainingSettings
 

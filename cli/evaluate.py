@@ -37,22 +37,17 @@ def run(args: argparse.Namespace) -> None:
     if not records:
         raise ValueError(f"{args.file} holds no records.")
 
+    from ..evaluation.analysis import analyse
     from ..prediction.loading import ModelOptions, load_pipeline
     from ..records_dtsa_coref import keep_sure
     from ..reporting.evaluation import print_evaluation
-    from ..training.analysis import analyse
 
     if args.predictions:
-        predictions = [r["entities"] for r in pair_predictions(args.predictions, records)]
+        predictions = pair_predictions(args.predictions, records)
         if args.min_score:
-            predictions = [
-                keep_sure({"entities": entities}, args.min_score)["entities"]
-                for entities in predictions
-            ]
+            predictions = [keep_sure(record, args.min_score) for record in predictions]
     else:
-        predictions = [
-            r["entities"] for r in load_pipeline(from_flags(ModelOptions, args))(records)
-        ]
+        predictions = load_pipeline(from_flags(ModelOptions, args))(records)
     result = analyse(predictions, records, args.worst)
     if args.output:
         with replacing(Path(args.output)) as scratch:

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dataset", **several, metavar="CONFIG", help="configs of the dtsa_coref dataset")
     add("--train-file", **several, metavar="FILE", help="records, as JSON Lines or Parquet")
     add("--validation-file", **several, metavar="FILE", help="records to choose the best model by")
+    add("--validation-dataset", **several, metavar="CONFIG", help="or these validation splits")
     add(
         "--no-hold-out",
         dest="hold_out",
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--head", choices=("entity", "dual_path"), help="dual_path is the paper's model")
     add("--coref-weight", type=float, help="the paper's alpha; 0 gives Seq2Struct*")
     add("--labels", **several, metavar="LABEL", help="your own sentiment labels")
+    add("--topics", **several, metavar="TOPIC", help="your own topics of opinions")
     add("--window-size", type=positive, help="tokens in one encoder pass")
     add("--lora-rank", type=positive, help="train a LoRA adapter, not the whole encoder")
     add("--head-learning-rate", type=float, help="--learning-rate is the encoder's")

@@ -7,36 +7,46 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-from datasets import List, Value
 
-from ..records_dtsa_coref import SENTIMENTS, Record, derive_targets, make_entity
+from ..formats.schema import record_schema
+from ..records_dtsa_coref import (
+    PRONOUNS,
+    SENTIMENTS,
+    TOPICS,
+    Record,
+    derive_targets,
+    make_entity,
+    make_opinion,
+)
 from ..validation import validate_record
 from .sources import REAL, fetch_source, read_texts
 
 DATA = Path(__file__).parent / "data"
 DOMAINS = ("book", "clothing", "hotel", "restaurant")
 SPLITS = ("train", "validation", "test")
-BUNDLED = {**{name: (name,) for name in (*DOMAINS, "other")}, "all": (*DOMAINS, "other")}
-LABELLED = {**{f"real_{name}": (name,) for name in DOMAINS}, "real_all": DOMAINS}
-ONE_SPLIT = {
-    "real_extra": "train",
-    "real_more": "train",
-    "real_long": "test",
-    "real_course": "test",
+# Each config's folders, which hold a file for each of its splits.
+BUNDLED = {
+    **{name: (name,) for name in (*DOMAINS, "other", "hard", "languages")},
+    "all": (*DOMAINS, "other"),
 }
+LABELLED = {
+    **{f"real_{name}": (name,) for name in (*DOMAINS, "feedback", "multilingual", "long")},
+    "real_all": DOMAINS,
+}
+# These configs' files are all of one split.
+ONE_SPLIT = {"real_extra": "train", "real_more": "train", "real_course": "test"}
+UNLABELLED = ("real_unlabelled", "real_unlabelled_multilingual")
+# In other languages than English, these do not name an entity either.
+OTHER_PRONOUNS = PRONOUNS.union(
+    """il elle ils elles le la les lui eux ce ça cela c l él ella ellos ellas lo los las esto eso
+    este esta er sie es ihn ihm ihr ihnen das dies der die hij zij ze hem haar hen hun het dit dat
+    deze ele ela eles elas isso isto lei loro 它 他 她 它们 他们 她们 这 这个 这家 那""".split()  # noqa: SIM905
+)
 
-MENTION = {"start": Value("int32"), "end": Value("int32"), "text": Value("string")}
-ENTITY = {
-    "name": Value("string"),
-    "sentiment": Value("string"),
-    "parent": Value("int32"),
-    "mentions": List(MENTION),
-}
-REVIEW = {"id": Value("string"), "domain": Value("string"), "text": Value("string")}
-LABELS = {
-    "entities": List(ENTITY),
-    "targets": List({"path": List(Value("string")), "sentiment": Value("string")}),
-}
+
+def has_validation(config: str) -> bool:
+    """Whether a config has a validation split."""
+    return config in BUNDLED or (config in LABELLED and config != "real_long")
 
 
 def _read_lines(files: list[Path]) -> list[Record]:
@@ -45,8 +55,8 @@ def _read_lines(files: list[Path]) -> list[Record]:
 
 def _stored_rows(config: str) -> dict[str, list[Record]]:
     """Each split's rows as the package holds them: whole records, or pointers into sources."""
-    if config == "real_unlabelled":
-        listed = json.loads((REAL / "unlabelled.json").read_bytes())
+    if config in UNLABELLED:
+        listed = json.loads((REAL / f"{config.removeprefix('real_')}.json").read_bytes())
         return {"train": [{"source": s, "row": row} for s, rows in listed.items() for row in rows]}
     if config in ONE_SPLIT:
         folder = REAL / "labels" / config.removeprefix("real_")
@@ -54,7 +64,8 @@ def _stored_rows(config: str) -> dict[str, list[Record]]:
     root, domains = (
         (DATA, BUNDLED[config]) if config in BUNDLED else (REAL / "labels", LABELLED[config])
     )
-    return {s: _read_lines([root / domain / f"{s}.jsonl" for domain in domains]) for s in SPLITS}
+    splits = [split for split in SPLITS if split != "validation" or has_validation(config)]
+    return {s: _read_lines([root / domain / f"{s}.jsonl" for domain in domains]) for s in splits}
 
 
 def _resolve(pointer: Record, text: str) -> Record:
@@ -64,30 +75,39 @@ def _resolve(pointer: Record, text: str) -> Record:
         return {**record, "text": text}
     if not hashlib.sha256(text.encode()).hexdigest().startswith(pointer["text_sha256"]):
         raise ValueError(f"The text of {record['id']} is not the one that was labelled.")
+    pronouns = PRONOUNS if pointer.get("language") is None else OTHER_PRONOUNS
     entities = [
-        make_entity(text, entity["mentions"], entity["sentiment"], entity["parent"])
-        for entity in pointer["entities"]
+        {**e, **make_entity(text, e["mentions"], e["sentiment"], e["parent"], pronouns)}
+        for e in pointer["entities"]
     ]
-    return {**record, "text": text, "entities": entities}
+    record.update(text=text, language=pointer.get("language"), entities=entities)
+    if "opinions" in pointer:
+        record["opinions"] = [
+            make_opinion(text, o["span"], o["entity"], o["sentiment"], o["topic"])
+            for o in pointer["opinions"]
+        ]
+    return record
 
 
 class DtsaCoref(datasets.GeneratorBasedBuilder):
-    """Reviews with model-labelled target trees, sentiments and coreference clusters."""
+    """Reviews with model-labelled target trees, sentiments, clusters and opinions."""
 
-    VERSION = datasets.Version("1.0.0")
+    VERSION = datasets.Version("1.1.0")
     BUILDER_CONFIGS = [
-        datasets.BuilderConfig(name=name, version=datasets.Version("1.0.0"))
-        for name in (*BUNDLED, *LABELLED, *ONE_SPLIT, "real_unlabelled")
+        datasets.BuilderConfig(name=name, version=datasets.Version("1.1.0"))
+        for name in (*BUNDLED, *LABELLED, *ONE_SPLIT, *UNLABELLED)
     ]
     DEFAULT_CONFIG_NAME = "all"
 
     def _info(self) -> datasets.DatasetInfo:
         origin = "Model-written" if self.config.name in BUNDLED else "Real"
-        labelled = self.config.name != "real_unlabelled"
+        labelled = self.config.name not in UNLABELLED
+        without = ["score", "unlabelled", "labelled_by", "error", "skipped"]
+        without += [] if labelled else ["language", "entities", "targets", "opinions"]
         return datasets.DatasetInfo(
             description=f"{origin} reviews, {'model-labelled' if labelled else 'unlabelled'}. "
             "This is not the corpus of the DTSA-Coref paper.",
-            features=datasets.Features({**REVIEW, **(LABELS if labelled else {})}),
+            features=datasets.Features.from_arrow_schema(record_schema(without)),
         )
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
@@ -109,6 +129,6 @@ class DtsaCoref(datasets.GeneratorBasedBuilder):
         for index, row in enumerate(_stored_rows(self.config.name)[split]):
             record = _resolve(row, texts[row["source"]][row["row"]]) if "source" in row else row
             if "entities" in record:
-                validate_record(record, f"{self.config.name} {split}", SENTIMENTS)
+                validate_record(record, f"{self.config.name} {split}", SENTIMENTS, topics=TOPICS)
                 record["targets"] = derive_targets(record["entities"])
             yield index, record

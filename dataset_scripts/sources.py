@@ -60,7 +60,10 @@ def read_texts(name: str, path: str) -> list[str]:
         return [" ".join(text.text or "" for text in review.iter("text")) for review in reviews]
     if source["format"] == "jsonl":
         rows = [json.loads(line) for line in content.splitlines()]
+    elif source["format"] == "json":
+        rows = json.loads(content)
     else:
-        rows = list(csv.DictReader(io.StringIO(content.decode("utf-8"), newline="")))
+        lines = io.StringIO(content.decode("utf-8-sig"), newline="")
+        rows = list(csv.DictReader(lines, delimiter=source.get("delimiter", ",")))
     suffix = source.get("strip_suffix", "")
     return [(row.get(source["field"]) or "").removesuffix(suffix) for row in rows]

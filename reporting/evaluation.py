@@ -9,7 +9,7 @@ from .console import make_table, open_console, plain
 
 
 def print_evaluation(result: Mapping[str, Any], with_errors: bool) -> None:
-    """The output of `training.analysis.analyse`, in per cent."""
+    """The output of `evaluation.analysis.analyse`, in per cent."""
     console = open_console()
     strict = {"strict P": "strict_precision", "strict R": "strict_recall", "strict F1": "strict_f1"}
     whole = {
@@ -32,8 +32,20 @@ def print_evaluation(result: Mapping[str, Any], with_errors: bool) -> None:
         ]
         console.print(make_table((title, *keys), rows))
 
-    domains = {} if set(result["by_domain"]) == {"none"} else result["by_domain"]
-    show("domain", {**domains, "all": result["overall"]}, whole)
+    opinions = {
+        "opinion F1": "opinion_f1",
+        "linked F1": "linked_f1",
+        "full F1": "full_f1",
+        "exact F1": "exact_f1",
+        "topic F1": "topic_f1",
+        "complaint linked F1": "complaint_linked_f1",
+    }
+    for title in ("domain", "language") if len(result["by_language"]) > 1 else ("domain",):
+        groups = {} if set(result[f"by_{title}"]) == {"none"} else result[f"by_{title}"]
+        groups = {**groups, "all": result["overall"]}
+        show(title, groups, whole)
+        if labelled := {name: row for name, row in groups.items() if "opinion_f1" in row}:
+            show(title, labelled, opinions)
     if with_errors:
         show("coreference", result["by_coreference"], whole)
         show("sentiment", result["by_sentiment"], {"targets": "targets", **strict})
@@ -42,6 +54,8 @@ def print_evaluation(result: Mapping[str, Any], with_errors: bool) -> None:
         show("lost because of", causes, {"% of targets": "share"})
         show("min score", result["by_min_score"], {"precision": "precision", "recall": "recall"})
         console.print(f"Expected calibration error: {result['calibration_error']:.3f}")
+        if "opinion_f1" in result["overall"]:
+            console.print(f"The same, of opinions: {result['opinion_calibration_error']:.3f}")
     for case in result["worst"]:
         console.print(Text.assemble("\n", plain(case["id"], "bold"), "  ", plain(case["text"])))
         for kind in ("missed", "spurious"):

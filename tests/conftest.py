@@ -7,7 +7,7 @@ os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 
 import tiny  # noqa: E402
-from helpers import lesson  # noqa: E402
+from helpers import lesson, opinion_lesson  # noqa: E402
 from transformers import pipeline  # noqa: E402
 
 import dtsa_coref  # noqa: E402
@@ -24,6 +24,14 @@ def tiny_model(encoders, tmp_path_factory):
     """The folder of a checkpoint that knows `lesson()` by heart."""
     folder = tmp_path_factory.mktemp("tiny")
     tiny.overfit(encoders["roberta"], lesson()).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def opinion_model(encoders, tmp_path_factory):
+    """The folder of a checkpoint that knows `opinion_lesson()` by heart."""
+    folder = tmp_path_factory.mktemp("opinions")
+    tiny.overfit(encoders["roberta"], opinion_lesson()).save_pretrained(folder)
     return str(folder)
 
 

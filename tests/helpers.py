@@ -8,11 +8,12 @@ import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import exp, log
 from pathlib import Path
 
 import pytest
 
-from dtsa_coref.records_dtsa_coref import make_entity
+from dtsa_coref.records_dtsa_coref import make_entity, make_opinion
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -61,6 +62,53 @@ def lesson():
     ]
 
 
+def with_opinions(row, roles, *opinions):
+    """`roles` has one for each entity; each opinion is `("sticks", entity, sentiment, topic)`."""
+    text = row["text"]
+    entities = [
+        {**entity, **({"role": role} if role else {})}
+        for entity, role in zip(row["entities"], roles, strict=True)
+    ]
+    built = [
+        make_opinion(text, (start := text.index(words), start + len(words)), *rest)
+        for words, *rest in opinions
+    ]
+    return {**row, "entities": entities, "opinions": built}
+
+
+def opinion_lesson():
+    """Opinions that are shared, overlap a mention, are emoji, or judge an unmentioned item."""
+    return [
+        with_opinions(
+            boots(),
+            ("item", None),
+            ("love", 0, "positive", "general"),
+            ("warm", 0, "positive", "temperature"),
+            ("sticks", 1, "negative", "function"),
+        ),
+        with_opinions(
+            record(
+                "The soup and bed were great", ("soup", "positive", None), ("bed", "positive", None)
+            ),
+            ("part", "part"),
+            ("great", 0, "positive", "taste"),
+            ("great", 1, "positive", "general"),
+        ),
+        with_opinions(
+            record("Awful\nno shower", ("shower", "negative", None)),
+            ("part",),
+            ("Awful", None, "negative", "general"),
+            ("no shower", 0, "negative", "features"),
+        ),
+        with_opinions(
+            record("Monday's hotel ❌❌", ("hotel", "negative", None)),
+            ("other",),
+            ("❌❌", 0, "negative", "general"),
+        ),
+        with_opinions(record("We arrived on Monday."), ()),
+    ]
+
+
 def random_record(rng):
     """A valid record over awkward text, with up to six entities in a random forest."""
     pool = [
@@ -95,9 +143,9 @@ def random_record(rng):
     return {"id": str(rng.random()), "text": text, "entities": entities}
 
 
-def structure(result):
-    """A record's entities without their scores."""
-    return [{k: v for k, v in entity.items() if k != "score"} for entity in result["entities"]]
+def structure(result, field="entities"):
+    """A record's entities, or its opinions, without their scores."""
+    return [{k: v for k, v in item.items() if k != "score"} for item in result[field]]
 
 
 def verdicts(result):
@@ -175,3 +223,11 @@ def serve(answer):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def softplus(x):
+    return log(1 + exp(x))
+
+
+def surprise(logits, right):
+    return log(sum(map(exp, logits))) - logits[right]

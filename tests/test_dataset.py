@@ -24,6 +24,10 @@ def test_bundled_configs():
         "path": ["cabin", "hot tub"],
         "sentiment": "positive",
     }
+    assert hotel["train"][0]["entities"][0]["role"] == "item" and hotel["train"][0]["opinions"]
+    hard, languages = (load_dataset("dtsa_coref", name) for name in ("hard", "languages"))
+    assert (len(hard["test"]), len(set(languages["test"]["language"]))) == (385, 10)
+    assert hard["test"].features == languages["test"].features == hotel["test"].features
     streamed = load_dataset("dtsa_coref", "hotel", split="train", streaming=True)
     assert next(iter(streamed)) == hotel["train"][0]
 
@@ -54,18 +58,36 @@ def test_real_configs_from_a_folder():
         load_dataset("dtsa_coref", name, data_dir=str(REAL_FILES))
         for name in ("real_extra", "real_unlabelled")
     )
-    assert (sizes(extra), sizes(unlabelled)) == ({"train": 5314}, {"train": 30569})
+    assert (sizes(extra), sizes(unlabelled)) == ({"train": 5314}, {"train": 85650})
     assert set(real["test"]["id"]).isdisjoint([*extra["train"]["id"], *unlabelled["train"]["id"]])
 
     more, long, course = (
         load_dataset("dtsa_coref", f"real_{name}", data_dir=str(REAL_FILES))
         for name in ("more", "long", "course")
     )
-    assert [*map(sizes, (more, long, course))] == [{"train": 6490}, {"test": 60}, {"test": 150}]
-    assert set(more["train"]["id"]) < set(unlabelled["train"]["id"])
-    seen = {text for splits in (real, extra, unlabelled) for text in splits["train"]["text"]}
+    assert [*map(sizes, (more, long, course))] == [
+        {"train": 6490},
+        {"train": 127, "test": 60},
+        {"test": 150},
+    ]
+    seen = {
+        text for splits in (real, extra, more, long, unlabelled) for text in splits["train"]["text"]
+    }
     assert seen.isdisjoint([*long["test"]["text"], *course["test"]["text"]])
     assert all(400 <= len(text.split()) <= 900 for text in long["test"]["text"])
+
+
+@needs_shared
+def test_real_configs_with_opinions():
+    feedback, multilingual, extra, unlabelled = (
+        load_dataset("dtsa_coref", f"real_{name}", data_dir=str(REAL_FILES))
+        for name in ("feedback", "multilingual", "extra", "unlabelled_multilingual")
+    )
+    assert sizes(feedback) == {"train": 3342, "validation": 329, "test": 540}
+    assert sizes(multilingual) == {"train": 1539, "validation": 146, "test": 259}
+    assert sizes(unlabelled) == {"train": 23684}
+    assert sum(opinions is not None for opinions in extra["train"]["opinions"]) == 2251
+    assert {"zh", "fr", "de", "nl", "pt"} < set(multilingual["test"]["language"])
 
 
 @needs_shared

@@ -1,22 +1,12 @@
 """The paper's losses, each pinned to a value worked out by hand."""
 
-from math import exp, log
-
 import pytest
 import torch
-from helpers import boots
+from helpers import boots, softplus, surprise
 
 from dtsa_coref import DtsaCorefConfig, DtsaCorefModel, DtsaCorefProcessor
 from dtsa_coref.dual_path_head_dtsa_coref import DualPathHead
 from dtsa_coref.spans_dtsa_coref import MASKED, Gold
-
-
-def softplus(x):
-    return log(1 + exp(x))
-
-
-def surprise(logits, right):
-    return log(sum(map(exp, logits))) - logits[right]
 
 
 def make_head(**settings):
@@ -44,13 +34,15 @@ def case():
     spans = torch.zeros(1, 6, 9, dtype=torch.long)
     spans[0, 1, 0] = spans[0, 2, 0] = 1
     spans[0, 3, 1] = 2
-    entities = torch.tensor([[[-100] * 3, [1, 0, 1 * 9], [2, 1, 3 * 9 + 1]]])
-    words = torch.tensor([0, 1, 2, 3, 4, 0])[None, :, None].expand(-1, -1, 2)
-    inputs = (
-        torch.ones(1, 6, dtype=torch.bool),
-        words,
-        Gold(spans, entities, torch.tensor([True])),
+    gold = Gold(*[None] * len(Gold._fields))._replace(
+        labels=spans,
+        entity_sentiments=torch.tensor([[-100, 1, 2]]),
+        entity_parents=torch.tensor([[-100, 0, 1]]),
+        naming_spans=torch.tensor([[-100, 1 * 9, 3 * 9 + 1]]),
+        has_coreference=torch.tensor([True]),
     )
+    words = torch.tensor([0, 1, 2, 3, 4, 0])[None, :, None].expand(-1, -1, 2)
+    inputs = (torch.ones(1, 6, dtype=torch.bool), words, gold)
     return head, torch.randn(1, 6, 4), inputs
 
 

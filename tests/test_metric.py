@@ -4,9 +4,9 @@ import evaluate
 import pytest
 from helpers import ROOT, SHARED, boots, needs_shared, random_record, read_lines, record
 
+from dtsa_coref.evaluation.analysis import analyse, paired_bootstrap
+from dtsa_coref.evaluation.calibration import calibration_error, fit_scores, mark_targets
 from dtsa_coref.metrics.cluster_f1.cluster_f1 import count_document, precision_recall_f1, score
-from dtsa_coref.training.analysis import analyse, paired_bootstrap
-from dtsa_coref.training.calibration import calibration_error, fit_scores, mark_targets
 
 TEXT = "Paddy Os is great. The bar has good music."
 REFERENCE = record(TEXT, ("Paddy Os|bar", "positive", None), ("music", "positive", 0))["entities"]
@@ -100,7 +100,7 @@ def test_the_conll_reference_scorers_cases():
     ],
 )
 def test_lost_targets_get_their_cause(entities, causes):
-    result = analyse([record(TEXT, *entities)["entities"]], [{"text": TEXT, "entities": REFERENCE}])
+    result = analyse([record(TEXT, *entities)], [{"text": TEXT, "entities": REFERENCE}])
     assert {cause for cause, share in result["lost_by_cause"].items() if share == 0.5} == causes
     assert len(result["worst"][0]["missed"]) == len(causes)
 
@@ -111,10 +111,13 @@ def test_calibration_corrects_overconfidence():
     references = [
         REFERENCE[:1] * (rng.random() < (0.5 if p[0]["score"] == 0.9 else 0.8)) for p in predictions
     ]
+    predictions, references = (
+        [{"entities": e} for e in side] for side in (predictions, references)
+    )
     assert calibration_error(*mark_targets(predictions, references)) == pytest.approx(
         0.295, abs=0.03
     )
-    (slope, intercept), _ = fit_scores(predictions, references)
+    slope, intercept = fit_scores(predictions, references)["calibration"]
     assert (slope, intercept) == pytest.approx((0.578, -1.27), abs=0.25)
 
 

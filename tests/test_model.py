@@ -100,8 +100,8 @@ def test_a_missing_tensor_is_refused_by_name(tiny_model, tmp_path):
 
 def test_a_newer_format_is_refused(tiny_model, tmp_path):
     config = json.loads(Path(tiny_model, "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 2, "head": [1]}))
-    with pytest.raises(ValueError, match="format version 2.*Upgrade"):
+    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 3, "head": [1]}))
+    with pytest.raises(ValueError, match="format version 3.*Upgrade"):
         AutoModel.from_pretrained(tmp_path)
 
 
@@ -113,7 +113,7 @@ def test_what_format_1_stored_still_opens():
         "target-sentiment", model=FIXTURES / "format_1" / "checkpoint", dtype="float32"
     )
     for ours, theirs in zip(analyze(predicted), predicted, strict=True):
-        assert structure(ours) == structure(theirs)
+        assert structure(ours) == structure(theirs) and "opinions" not in ours
         scores = [entity["score"] for entity in theirs["entities"]]
         assert [entity["score"] for entity in ours["entities"]] == pytest.approx(scores, abs=1e-3)
 

@@ -52,7 +52,8 @@ def save_encoder(family, folder):
 
 def overfit(encoder, records, steps=120, **settings):
     torch.manual_seed(0)
-    model = DtsaCorefModel.from_encoder(encoder, head_size=32, **settings).eval()
+    layers = dict.fromkeys(("finds_opinions", "finds_roles"), "opinions" in records[0])
+    model = DtsaCorefModel.from_encoder(encoder, head_size=32, **layers, **settings).eval()
     batch = DtsaCorefProcessor(model.tokenizer, model.config)(records)
     optimizer = torch.optim.AdamW(model.parameters(), 6e-3)
     for _ in range(steps):

@@ -4,8 +4,9 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
-from ..dataset_scripts.dtsa_coref import ONE_SPLIT
+from ..dataset_scripts.dtsa_coref import has_validation
 from ..formats.records import load_split, read_records
 from ..processing_dtsa_coref import DtsaCorefProcessor
 from ..records_dtsa_coref import Record
@@ -18,32 +19,35 @@ logger = logging.getLogger(__name__)
 FEWEST_TO_HOLD_OUT = 200
 
 
-def validation_config(settings: TrainingSettings) -> str | None:
-    """The dataset whose validation split the run uses, if it uses one."""
-    configs = () if settings.validation_file else settings.dataset
-    return next((config for config in configs if config not in ONE_SPLIT), None)
+def validation_configs(settings: TrainingSettings) -> list[str]:
+    """The datasets whose validation splits the run uses: those asked for, or the first with one."""
+    if settings.validation_dataset or settings.validation_file:
+        return settings.validation_dataset
+    return list(filter(has_validation, settings.dataset))[:1]
 
 
 def gather_records(settings: TrainingSettings) -> tuple[list[Record], list[Record]]:
     """The training and the validation records.
 
-    Validation is `validation_file`, or else the first dataset that has such a split, or else a
-    tenth of the training records.
+    Validation is `validation_file`, or else the validation splits of `validation_configs`, or else
+    a tenth of the training records.
     """
     train = [record for path in settings.train_file for record in read_records(path)]
     validation = [record for path in settings.validation_file for record in read_records(path)]
     for config in settings.dataset:
         train += load_split(config, "train", settings.data_dir)
-    if chosen := validation_config(settings):
-        validation = load_split(chosen, "validation", settings.data_dir)
+    for chosen in validation_configs(settings):
+        validation += load_split(chosen, "validation", settings.data_dir)
     usable = [
         [record for record in split if not record.get("error")] for split in (train, validation)
     ]
     if failed := len(train) + len(validation) - sum(map(len, usable)):
         logger.warning("Left out %d records that hold an error in place of labels.", failed)
     train, validation = usable
-    if not any(record["entities"] for record in train):
-        raise ValueError("The training records hold no entity, so there is nothing to learn.")
+    if not any(record["entities"] or record.get("opinions") for record in train):
+        raise ValueError(
+            "The training records hold no entity or opinion, so there is nothing to learn."
+        )
     if not validation and settings.hold_out and len(train) >= FEWEST_TO_HOLD_OUT:
         random.Random(0).shuffle(train)
         count = min(len(train) // 10, 1000)
@@ -57,36 +61,61 @@ def gather_records(settings: TrainingSettings) -> tuple[list[Record], list[Recor
 def choose_labels(
     records: Sequence[Record], asked: Sequence[str] | None, known: Sequence[str]
 ) -> list[str]:
-    """The sentiments to learn: those asked for, the known ones, or a scheme of the records' own.
+    """The sentiments to learn: those asked for, the known ones, or a scheme of the records' own."""
+    used = {x["sentiment"] for r in records for x in (*r["entities"], *(r.get("opinions") or ()))}
+    return _choose(records, used - {None}, asked, known, "labels")
 
-    Records that mix known labels with others are refused, as the others may be slips.
-    """
-    used = {entity["sentiment"] for record in records for entity in record["entities"]} - {None}
+
+def choose_topics(
+    records: Sequence[Record], asked: Sequence[str] | None, known: Sequence[str]
+) -> list[str]:
+    """The topics to learn, chosen as the sentiments are."""
+    return _choose(records, topics_in(records), asked, known, "topics")
+
+
+def topics_in(records: Sequence[Record]) -> set[str]:
+    return {o.get("topic") for record in records for o in record.get("opinions") or ()} - {None}
+
+
+def _choose(
+    records: Sequence[Record],
+    used: set[str],
+    asked: Sequence[str] | None,
+    known: Sequence[str],
+    kind: str,
+) -> list[str]:
+    """Records that mix known labels with others are refused, as the others may be slips."""
     is_own_scheme = used and {label.casefold() for label in used}.isdisjoint(known)
     labels = list(asked or (sorted(used) if is_own_scheme and not used <= set(known) else known))
+    allowed: dict[str, Any] = {kind: labels}
     for index, record in enumerate(records if used - set(labels) else ()):
         try:
-            validate_record(record, f"record {index + 1}", labels)
+            validate_record(record, f"record {index + 1}", **allowed)
         except ValueError as fault:
             raise ValueError(
-                f"{fault} Correct it, or list all your labels with --labels."
+                f"{fault} Correct it, or list all your {kind} with --{kind}."
             ) from None
     return labels
 
 
-def report_unreachable(records: Sequence[Record], processor: DtsaCorefProcessor) -> Counter[str]:
-    """Count and log the labelled mentions that the model can never find, by cause."""
-    lost: Counter[str] = Counter()
-    examples: dict[str, str] = {}
+def report_unreachable(
+    records: Sequence[Record], processor: DtsaCorefProcessor
+) -> Counter[tuple[str, str]]:
+    """Count and log the labelled mentions and opinions that the model can never find, by cause."""
+    lost: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], str] = {}
     encodings = processor.encode([record["text"] for record in records])
     for index, (record, encoding) in enumerate(zip(records, encodings, strict=True)):
-        for cause, count in processor.align(record, encoding)[2].items():
+        for cause, count in processor.align(record, encoding).lost.items():
             lost[cause] += count
             examples.setdefault(cause, record.get("id") or str(index + 1))
-    total = sum(len(entity["mentions"]) for record in records for entity in record["entities"])
-    for cause, count in lost.items():
+    totals = {
+        "mentions": sum(len(e["mentions"]) for record in records for e in record["entities"]),
+        "opinions": sum(len(record.get("opinions") or ()) for record in records),
+    }
+    for (kind, reason), count in lost.items():
         logger.warning(
-            "%d of %d mentions cannot be learnt: %s (the first is in record %s).",
-            *(count, total, cause, examples[cause]),
+            "%d of %d %s cannot be learnt: %s (the first is in record %s).",
+            *(count, totals[kind], kind, reason, examples[kind, reason]),
         )
     return lost

@@ -12,12 +12,12 @@ import torch
 from transformers import TrainingArguments, set_seed
 
 from ..checkpoints import SUMMARY, adapter
+from ..evaluation.calibration import UNCALIBRATED, fit_scores
 from ..modeling_dtsa_coref import DtsaCorefModel
 from ..pipeline_dtsa_coref import fastest_dtype
 from ..records_dtsa_coref import Record
 from . import run_folder
-from .calibration import fit_scores
-from .data import gather_records, report_unreachable, validation_config
+from .data import gather_records, report_unreachable, validation_configs
 from .settings import TrainingSettings
 from .starting_model import attach_lora, build_model
 from .trainer import DtsaCorefTrainer
@@ -81,7 +81,7 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
     }
     if validation:
         calibrate_scores(trainer, model, validation)
-        summary["validated_on"] = validation_config(settings)
+        summary["validated_on"] = ", ".join(validation_configs(settings)) or None
         summary["validation"] = {k.removeprefix("eval_"): v for k, v in trainer.evaluate().items()}
 
     if args.should_save:
@@ -156,19 +156,18 @@ def _training_arguments(
         **given,
     }
     keeps_best = all(arguments[f"{kind}_strategy"] != "no" for kind in ("save", "eval"))
-    best = {"load_best_model_at_end": True, "metric_for_best_model": "strict_f1"}
+    best = {"load_best_model_at_end": True, "metric_for_best_model": "overall_f1"}
     return TrainingArguments(**{**(best if keeps_best else {}), **arguments})
 
 
 def calibrate_scores(
     trainer: DtsaCorefTrainer, model: DtsaCorefModel, validation: list[Record]
 ) -> None:
-    """Fit the config's `calibration` and `min_score`."""
+    """Fit the config's calibrations and default limits; what cannot be fitted stays as it was."""
     config = model.config
-    inherited = config.calibration, config.min_score
-    config.calibration = [1.0, 0.0]
-    raw = trainer.find_entities(validation, min_score=0.0)
-    fitted = fit_scores(raw, [record["entities"] for record in validation])
-    config.calibration, config.min_score = fitted or inherited
-    if fitted is None:
+    inherited = {key: getattr(config, key) for key in UNCALIBRATED}
+    config.update(UNCALIBRATED)
+    fitted = fit_scores(trainer.find_labels(validation, min_score=0.0), validation)
+    config.update({**inherited, **fitted})
+    if "calibration" not in fitted:
         logger.info("Validation has too few targets to calibrate the scores on.")

@@ -11,6 +11,7 @@ class TrainingSettings:
     dataset: list[str] = field(default_factory=list)
     train_file: list[str] = field(default_factory=list)
     validation_file: list[str] = field(default_factory=list)
+    validation_dataset: list[str] = field(default_factory=list)
     hold_out: bool = True
     data_dir: str | None = None
     encoder: str | None = None
@@ -18,6 +19,7 @@ class TrainingSettings:
     head: str | None = None
     coref_weight: float | None = None
     labels: list[str] | None = None
+    topics: list[str] | None = None
     window_size: int | None = None
     lora_rank: int = 0
     head_learning_rate: float | None = None

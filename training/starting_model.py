@@ -3,15 +3,19 @@
 import copy
 import logging
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..checkpoints import FOLDER, NAMES, adapter, resolve_model
+from ..configuration_dtsa_coref import DtsaCorefConfig
+from ..evaluation.calibration import UNCALIBRATED
 from ..modeling_dtsa_coref import DtsaCorefModel
-from ..records_dtsa_coref import SENTIMENTS, Record
-from .data import choose_labels
+from ..records_dtsa_coref import SENTIMENTS, TOPICS, Record
+from ..spelling_dtsa_coref import TextRules
+from .data import choose_labels, choose_topics, topics_in
 from .settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
@@ -24,14 +28,17 @@ def build_model(settings: TrainingSettings, records: Sequence[Record]) -> DtsaCo
     if settings.window_size:
         changes.update(window_size=settings.window_size, window_overlap=settings.window_size // 4)
     if settings.encoder:
-        labels = choose_labels(records, settings.labels, SENTIMENTS)
-        model = DtsaCorefModel.from_encoder(settings.encoder, sentiment_labels=labels, **changes)
+        layers = _layers(settings, records, None)
+        model = DtsaCorefModel.from_encoder(settings.encoder, **layers, **changes)
     else:
         model = DtsaCorefModel.from_pretrained(
             resolve_model(settings.model or "small"), dtype=torch.float32
         )
-        labels = choose_labels(records, settings.labels, model.config.sentiment_labels)
-        model = _reshape(model, {**changes, "sentiment_labels": labels})
+        changes.update(_layers(settings, records, model.config))
+        if changes["finds_opinions"] and not model.config.finds_opinions:
+            # Its rules may be from before emoji and line breaks, which opinions need.
+            changes["text_rules"] = asdict(TextRules.for_tokenizer(model.tokenizer))
+        model = _reshape(model, changes)
     if settings.coref_weight is not None and model.config.head != "dual_path":
         raise ValueError("--coref-weight belongs to the paper's model; add --head dual_path.")
 
@@ -57,27 +64,52 @@ def attach_lora(
     return adapter.add_lora(model, settings.lora_rank), None
 
 
+def _layers(
+    settings: TrainingSettings, records: Sequence[Record], start: DtsaCorefConfig | None
+) -> dict[str, Any]:
+    """The config's labels and layers: those of the `start`, and those that the records label."""
+    is_entity_head = (settings.head or (start.head if start else "entity")) == "entity"
+    has_opinions = any(record.get("opinions") for record in records)
+    has_roles = any(entity.get("role") for record in records for entity in record["entities"])
+    finds_opinions = is_entity_head and (has_opinions or bool(start and start.finds_opinions))
+    if settings.topics and not (finds_opinions and topics_in(records)):
+        raise ValueError("--topics needs the entity head, and records whose opinions have topics.")
+    known = (start.topic_labels if start else ()) or (TOPICS if topics_in(records) else ())
+    return {
+        "sentiment_labels": choose_labels(
+            records, settings.labels, start.sentiment_labels if start else SENTIMENTS
+        ),
+        "finds_opinions": finds_opinions,
+        "finds_roles": is_entity_head and (has_roles or bool(start and start.finds_roles)),
+        "topic_labels": choose_topics(records, settings.topics, known) if finds_opinions else [],
+    }
+
+
 def _reshape(model: DtsaCorefModel, changes: dict[str, Any]) -> DtsaCorefModel:
     """A model with changed settings and every weight that still fits them."""
     if all(getattr(model.config, key) == value for key, value in changes.items()):
         return model
     config = copy.deepcopy(model.config)
-    config.update({**changes, "calibration": [1.0, 0.0], "min_score": 0.0})
+    config.update({**changes, **UNCALIBRATED, "min_score": 0.0})
     config.check()
     reshaped = DtsaCorefModel(config)
     reshaped.tokenizer = model.tokenizer
-    old_labels, labels = model.config.sentiment_labels, config.sentiment_labels
     weights, same_head = reshaped.state_dict(), config.head == model.config.head
+    layers = {f"head.{layer}": key for layer, key in reshaped.head.label_layers.items()}
     for name, old in model.state_dict().items():
         if name not in weights or not (same_head or name.startswith("encoder.")):
             continue
-        if not name.startswith(reshaped.head.label_layer, len("head.")):
+        key = layers.get(name.rpartition(".")[0])
+        if key is None:
             weights[name].copy_(old)
             continue
         # The last rows are the labels'; a label that stays keeps its row.
+        old_labels, labels = getattr(model.config, key), getattr(config, key)
         weights[name][: -len(labels)] = old[: -len(old_labels)]
         for row, label in enumerate(labels, start=-len(labels)):
             if label in old_labels:
                 weights[name][row] = old[old_labels.index(label) - len(old_labels)]
-    logger.info("Training the %s head, with the labels %s.", config.head, ", ".join(labels))
+    logger.info(
+        "Training the %s head, with the labels %s.", config.head, ", ".join(config.sentiment_labels)
+    )
     return reshaped

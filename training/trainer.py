@@ -13,12 +13,12 @@ from torch.utils.data import DataLoader
 from transformers import Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 
-from ..metrics.cluster_f1.cluster_f1 import score
-from ..pipeline_dtsa_coref import find_entities, limit_kernel_caches
+from ..evaluation.analysis import score_records
+from ..pipeline_dtsa_coref import find_labels, limit_kernel_caches
 from ..processing_dtsa_coref import DtsaCorefProcessor, token_batches
 from ..publishing.staging import stage_loaded_model
 from ..publishing.upload import upload
-from ..records_dtsa_coref import Entity, Record
+from ..records_dtsa_coref import Record
 
 
 class TokenBatchSampler:
@@ -130,13 +130,13 @@ class DtsaCorefTrainer(Trainer):
             )
         return self.optimizer
 
-    def find_entities(self, records: Sequence[Record], **options: Any) -> list[list[Entity]]:
+    def find_labels(self, records: Sequence[Record], **options: Any) -> list[Record]:
         """Predictions for all records, in order. Each rank decodes its share, and all get all."""
         rank, ranks = self.args.process_index, self.args.world_size
         model = self.accelerator.unwrap_model(self.model)
         texts = [record["text"] for record in records[rank::ranks]]
         was_training = model.training
-        share = find_entities(model.eval(), self.processor, texts, **options)
+        share = find_labels(model.eval(), self.processor, texts, **options)
         model.train(was_training)
         shares = gather_object([share])
         return [shares[row % ranks][row // ranks] for row in range(len(records))]
@@ -148,7 +148,11 @@ class DtsaCorefTrainer(Trainer):
         started = time.perf_counter()
         chosen: Any = self.eval_dataset if eval_dataset is None else eval_dataset
         records = list(chosen)
-        scores = score(self.find_entities(records), [record["entities"] for record in records])
+        scores = score_records(self.find_labels(records), records)
+        has_opinions = self.processor.config.finds_opinions and "linked_f1" in scores
+        scores["overall_f1"] = (
+            scores["strict_f1"] + scores["linked_f1" if has_opinions else "strict_f1"]
+        ) / 2
         scores.update(samples=len(records), runtime=round(time.perf_counter() - started, 2))
         metrics = {f"{metric_key_prefix}_{key}": value for key, value in scores.items()}
         self.log(dict(metrics))

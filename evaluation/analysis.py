@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..metrics.cluster_f1 import cluster_f1 as metric
+from ..metrics.opinion_f1 import opinion_f1
 from ..records_dtsa_coref import Entity, Record
-from .calibration import calibration_error, mark_targets
+from .calibration import calibration_error, mark_opinions, mark_targets
+
+Counts = tuple[dict[str, tuple[float, ...]], opinion_f1.Counts]
 
 CAUSES = ("mention missed", "own name", "depth", "ancestor's name", "sentiment")
 THRESHOLDS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9)
@@ -18,27 +21,42 @@ def has_coreference(entities: Sequence[Entity]) -> bool:
     return any(len(entity["mentions"]) > 1 for entity in entities)
 
 
-def analyse(
-    predictions: Sequence[Sequence[Entity]], records: Sequence[Record], worst: int = 10
-) -> dict[str, Any]:
+def score_records(predictions: Sequence[Record], records: Sequence[Record]) -> dict[str, float]:
+    """The scores of `cluster_f1` and, if any record labels opinions, those of `opinion_f1`."""
+    return _summarize([_count(*pair) for pair in zip(predictions, records, strict=True)])
+
+
+def _count(prediction: Record, record: Record) -> Counts:
+    targets = metric.count_document(prediction["entities"], record["entities"])
+    return targets, opinion_f1.count_review(prediction, record)
+
+
+def _summarize(counts: Sequence[Counts]) -> dict[str, float]:
+    opinions = [of_opinions for _, of_opinions in counts if of_opinions]
+    scores = metric.summarize(of_targets for of_targets, _ in counts)
+    return {**scores, **(opinion_f1.summarize(opinions) if opinions else {})}
+
+
+def analyse(found: Sequence[Record], records: Sequence[Record], worst: int = 10) -> dict[str, Any]:
     """Everything that `dtsa-coref evaluate --json` prints."""
-    references = [record["entities"] for record in records]
-    counts = [metric.count_document(*pair) for pair in zip(predictions, references, strict=True)]
+    predictions, references = ([r["entities"] for r in side] for side in (found, records))
+    counts = [_count(*pair) for pair in zip(found, records, strict=True)]
 
     def by_review(group_of: Callable[[Record], str]) -> dict[str, dict[str, float]]:
         groups = defaultdict(list)
         for record, count in zip(records, counts, strict=True):
             groups[group_of(record)].append(count)
-        return {g: {"reviews": len(c), **metric.summarize(c)} for g, c in sorted(groups.items())}
+        return {g: {"reviews": len(c), **_summarize(c)} for g, c in sorted(groups.items())}
 
     ours, theirs = ([metric.targets_of(d) for d in side] for side in (predictions, references))
     lost = [_lost_targets(*sides) for sides in zip(predictions, ours, theirs, strict=True)]
-    scores, right = mark_targets(predictions, references)
+    scores, right = mark_targets(found, records)
     total = sum(map(len, theirs))
     mistakes = [len(a.keys() ^ b.keys()) for a, b in zip(ours, theirs, strict=True)]
     return {
-        "overall": {"reviews": len(records), **metric.summarize(counts)},
+        "overall": {"reviews": len(records), **_summarize(counts)},
         "by_domain": by_review(lambda record: str(record.get("domain") or "none")),
+        "by_language": by_review(lambda record: str(record.get("language") or "none")),
         "by_coreference": by_review(
             lambda record: "with" if has_coreference(record["entities"]) else "without"
         ),
@@ -49,6 +67,7 @@ def analyse(
             for cause in CAUSES
         },
         "calibration_error": calibration_error(scores, right),
+        "opinion_calibration_error": calibration_error(*mark_opinions(found, records)),
         "by_min_score": {
             str(limit): {
                 "precision": float(right[scores >= limit].sum() / max(1, (scores >= limit).sum())),

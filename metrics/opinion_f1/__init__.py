@@ -1,0 +1,1 @@
+"""The opinion_f1 metric."""
