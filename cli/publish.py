@@ -1,6 +1,7 @@
-"""Publish a model, the dataset, the metric or a demo to the Hugging Face Hub."""
+"""Publish a model, the dataset, the metrics or a demo to the Hugging Face Hub."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from .options import add_model
@@ -16,15 +17,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", metavar="DIR", type=Path, help="write the repositories here; upload nothing")
 
 
-def run(args: argparse.Namespace) -> None:
-    from ..publishing import publish
+def run(args: argparse.Namespace) -> int:
+    from ..publishing import PublishError, publish
 
-    for place in publish(
-        args.what,
-        args.repo,
-        model=args.model,
-        model_repo=args.model_repo,
-        public=args.public,
-        dry_run=args.dry_run,
-    ):
-        print(place)
+    try:
+        places = publish(
+            args.what,
+            args.repo,
+            model=args.model,
+            model_repo=args.model_repo,
+            public=args.public,
+            dry_run=args.dry_run,
+        )
+    except PublishError as fault:
+        if not fault.published:
+            raise
+        print(*fault.published, sep="\n", flush=True)
+        print(fault, file=sys.stderr)
+        return 1
+    print(*places, sep="\n")
+    return 0

@@ -1,5 +1,5 @@
 """Publishing to the Hugging Face Hub: each repository is staged in a folder, then uploaded."""
 
-from .upload import publish
+from .upload import PublishError, publish
 
-__all__ = ["publish"]
+__all__ = ["PublishError", "publish"]

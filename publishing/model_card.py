@@ -7,56 +7,47 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-MEASURES = {
+from ..checkpoints import NAMES
+
+TARGET_MEASURES = {
     "strict_f1": "Strict F1",
     "f1": "Cluster F1",
     "flat_f1": "Flat F1",
     "conll_f1": "CoNLL F1",
 }
+OPINION_MEASURES = {
+    "opinion_f1": "Opinion F1",
+    "linked_f1": "Linked F1",
+    "complaint_linked_f1": "Linked F1 of complaints",
+}
+TOPIC_MEASURES = {"full_f1": "Full F1", "topic_f1": "Topic F1"}
 _REAL_DATA = (
     "The `real_*` reviews are by real customers, collected by Inside Airbnb, McAuley et al., OATS, "
-    "SemEval-2016, SubjQA and Nick Brooks. They stay under their publishers' terms, and several "
-    "sources state no licence, so check those before commercial use. No review is part of this "
-    "repository."
+    "SemEval-2016, SubjQA, Nick Brooks and others; dataset_scripts/real/sources.json of dtsa-coref "
+    "credits each source. They stay under their publishers' terms, and several sources state no "
+    "licence, so check those before commercial use. No review is part of this repository."
 )
 
 
 def model_card(repo_id: str, config: Any, summary: Mapping[str, Any]) -> ModelCard:
     """Every figure in it is one that `summary` records."""
-    scores = {split: summary[split] for split in ("test", "validation") if split in summary}
-    results = [
-        EvalResult(
-            task_type="token-classification",
-            task_name="Document-level target sentiment analysis",
-            dataset_type="dtsa_coref" if summary.get("validated_on") else "private",
-            dataset_name=summary.get("validated_on") or "the trainer's own records",
-            dataset_config=summary.get("validated_on"),
-            dataset_split=split,
-            metric_type=key,
-            metric_name=name,
-            metric_value=round(100 * values[key], 1),
-        )
-        for split, values in scores.items()
-        for key, name in MEASURES.items()
-    ]
+    results = _results(config, summary)
+    tags = ["dtsa-coref", "aspect-based-sentiment-analysis", "coreference-resolution"]
     data = ModelCardData(
-        language="en",
+        language=config.languages,
         library_name="transformers",
         license=summary.get("license"),
-        tags=["dtsa-coref", "aspect-based-sentiment-analysis", "coreference-resolution"],
+        tags=[*tags, "opinion-mining"] if config.finds_opinions else tags,
         model_name=repo_id.rpartition("/")[2],
         eval_results=results or None,
     )
-    figures = "This model has not been scored."
-    if scores:
-        rows = [
-            f"| {split} | " + " | ".join(f"{100 * values[key]:.1f}" for key in MEASURES) + " |"
-            for split, values in scores.items()
-        ]
-        corpus = summary.get("validated_on") or "Own records"
-        header = f"| {corpus} | {' | '.join(MEASURES.values())} |\n|{'---|' * 5}"
-        figures = "\n".join([header, *rows])
-        figures += "\n\nThe model and its scores were tuned on the validation split."
+    languages = "Its languages are not recorded; use it on those that it was trained on."
+    if config.languages:
+        languages = f"It reads reviews in these languages only: {', '.join(config.languages)}."
+    unnamed = "A thing that the review never names, even by a pronoun, is not found."
+    if config.finds_opinions:
+        unnamed += " An opinion on such a thing is given to the reviewed item."
+    fields = ["targets", "opinions"] if config.finds_opinions else ["targets"]
     text = Template(
         Path(__file__).with_name("model_card.md").read_text(encoding="utf-8")
     ).substitute(
@@ -64,10 +55,78 @@ def model_card(repo_id: str, config: Any, summary: Mapping[str, Any]) -> ModelCa
         encoder=config.encoder_config.model_type,
         head=config.head,
         labels=", ".join(config.sentiment_labels),
-        figures=figures,
+        layers=_describe_layers(config),
+        fields=", ".join(f'record["{field}"]' for field in fields),
+        figures=_describe_figures(results),
         training=_describe_training(summary),
+        languages=languages,
+        unnamed=unnamed,
     )
     return ModelCard(f"---\n{data.to_yaml()}\n---\n{text}")
+
+
+def _describe_layers(config: Any) -> str:
+    opinions = "It gives no opinions or topics."
+    if config.finds_opinions:
+        opinions = (
+            "It also finds **opinions**: the words of each judgement, such as `sticks`, with their "
+            "sentiment, the thing that they judge and a score."
+        )
+    if config.topic_labels:
+        opinions += f" Each has one of these **topics**: {', '.join(config.topic_labels)}."
+    if not config.finds_roles:
+        return opinions
+    return (
+        f"{opinions}\n\nEach thing at the top of the tree has a **role**: `item` (what is "
+        "reviewed), `part` (of an item that is never mentioned) or `other` (such as a rival)."
+    )
+
+
+def _results(config: Any, summary: Mapping[str, Any]) -> list[EvalResult]:
+    """The recorded scores, for the layers that the model has."""
+    measures = {
+        **TARGET_MEASURES,
+        **(OPINION_MEASURES if config.finds_opinions else {}),
+        **(TOPIC_MEASURES if config.topic_labels else {}),
+    }
+    corpus = summary.get("validated_on")
+    return [
+        EvalResult(
+            task_type="token-classification",
+            task_name="Document-level target sentiment analysis",
+            dataset_type="dtsa_coref" if corpus else "private",
+            dataset_name=corpus or "the trainer's own records",
+            # Several configs together are no config of the dataset.
+            dataset_config=corpus if corpus and "," not in corpus else None,
+            dataset_split=split,
+            metric_type=key,
+            metric_name=name,
+            metric_value=round(100 * summary[split][key], 1),
+        )
+        for split in ("test", "validation")
+        for key, name in measures.items()
+        if key in summary.get(split, ())
+    ]
+
+
+def _describe_figures(results: list[EvalResult]) -> str:
+    if not results:
+        return "This model has not been scored."
+    splits = list(dict.fromkeys(str(result.dataset_split) for result in results))
+    cells: dict[str, dict[Any, str]] = {}
+    for result in results:
+        row = cells.setdefault(f"{result.metric_name} (`{result.metric_type}`)", {})
+        row[result.dataset_split] = f"{result.metric_value:.1f}"
+    rows = [
+        ["Measure", *splits],
+        ["---"] * (1 + len(splits)),
+        *([name, *(row.get(split, "") for split in splits)] for name, row in cells.items()),
+    ]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return (
+        f"Scored on {results[0].dataset_name}. The model and its scores were tuned on the "
+        f"validation split.\n\n{table}"
+    )
 
 
 def _describe_training(summary: Mapping[str, Any]) -> str:
@@ -84,7 +143,7 @@ def _describe_training(summary: Mapping[str, Any]) -> str:
         f"{summary['head_learning_rate']:g} for the head; seed {summary['seed']}.",
         summary.get("recipe"),
     ]
-    is_ours = summary["started_from"] in ("small", "base")
+    is_ours = summary["started_from"] in NAMES
     if summary["datasets"] or is_ours:
         paragraphs.append(
             "All labels of the `dtsa_coref` dataset, on which the bundled models were trained, are "

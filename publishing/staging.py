@@ -2,15 +2,45 @@
 
 import json
 import shutil
+from importlib.metadata import requires
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import DatasetCard, SpaceCard, SpaceCardData
+from markdown_it import MarkdownIt
 
 from ..checkpoints import SUMMARY
 from ..prediction.loading import local_folder
-from ..registration import METRIC, ROOT
+from ..registration import ROOT
 from .model_card import model_card
+
+# Inference Endpoints' image pins torch together with torchvision, so it must not be upgraded.
+ENDPOINT_REQUIREMENTS = "transformers>=5.27,<6\n"
+# A Space runs Python 3.10 unless it is told otherwise.
+SPACE_PYTHON, SPACE_GRADIO = "3.11", "6.34.0"
+# The demo's Space carries these parts of the package, which is on no index.
+DEMO_SOURCES = (
+    "__init__.py",
+    "*_dtsa_coref.py",
+    "registration.py",
+    "validation.py",
+    "checkpoints/*.py",
+    "formats/*.py",
+    "prediction/*.py",
+    "publishing/*.py",
+    "reporting/*.py",
+    "reporting/assets/*.*",
+)
+_PAGE_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+  body { font: 1rem/1.6 system-ui, sans-serif; max-width: 50rem; margin: auto; padding: 1rem }
+  pre, table { display: block; overflow-x: auto }
+  th, td { padding: .3rem .6rem; text-align: left; vertical-align: top }
+</style>
+"""
 
 
 def stage_model(folder: Path, repo_id: str, model: str) -> None:
@@ -25,8 +55,10 @@ def stage_model(folder: Path, repo_id: str, model: str) -> None:
 
 
 def stage_loaded_model(folder: Path, repo_id: str, model: Any, run_folder: Path) -> None:
-    """Weights, tokenizer, code, and a card from the summary that training left in `run_folder`."""
+    """Weights, tokenizer, code, a handler, and a card from the summary in `run_folder`."""
     model.save_pretrained(folder)
+    shutil.copyfile(ROOT / "serving" / "handler.py", folder / "handler.py")
+    (folder / "requirements.txt").write_text(ENDPOINT_REQUIREMENTS)
     summary = {}
     if (run_folder / SUMMARY).is_file():
         summary = json.loads((run_folder / SUMMARY).read_bytes())
@@ -53,19 +85,36 @@ def stage_dataset(folder: Path, repo_id: str) -> None:
     shutil.copyfile(ROOT / "annotation" / "guidelines.md", folder / "GUIDELINES.md")
 
 
-def stage_metric(folder: Path) -> None:
-    for name in (f"{METRIC}.py", "README.md"):
-        shutil.copyfile(ROOT / "metrics" / METRIC / name, folder / name)
-    shutil.copyfile(Path(__file__).with_name("metric_app.py"), folder / "app.py")
-    (folder / "requirements.txt").write_text("evaluate\ndatasets\nscipy\n")
+def stage_metric(folder: Path, repo_id: str) -> None:
+    """A static Space, which is free. `evaluate` fetches only the script; the page is the card."""
+    name = repo_id.rpartition("/")[2]
+    shutil.copyfile(ROOT / "metrics" / name / f"{name}.py", folder / f"{name}.py")
+    card = SpaceCard.load(ROOT / "metrics" / name / "README.md")
+    card.data.sdk, card.data.app_file = "static", "index.html"
+    text = f'{card.text}\n## From the Hub\n\n```python\nevaluate.load("{repo_id}")\n```\n'
+    SpaceCard(f"---\n{card.data.to_yaml()}\n---\n{text}").save(folder / "README.md")
+    body = MarkdownIt("js-default").render(text)
+    (folder / "index.html").write_text(f"{_PAGE_HEAD}<title>{name}</title>\n{body}", "utf-8")
 
 
 def stage_demo(folder: Path, model_repo: str) -> None:
-    app = (Path(__file__).parent / "demo.py").read_text(encoding="utf-8")
-    app = app.replace("MODEL: str | None = None", f"MODEL: str | None = {json.dumps(model_repo)}")
+    for file in (file for pattern in DEMO_SOURCES for file in ROOT.glob(pattern)):
+        copy = folder / "dtsa_coref" / file.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    app = f"from dtsa_coref.publishing.demo import launch\n\nlaunch({json.dumps(model_repo)})\n"
     (folder / "app.py").write_text(app, encoding="utf-8")
-    (folder / "requirements.txt").write_text("torch\ntransformers>=5.27,<6\n")
-    data = SpaceCardData(title="dtsa-coref", sdk="gradio", app_file="app.py", models=[model_repo])
+    needed = [line for line in requires("dtsa-coref") or () if "extra ==" not in line]
+    (folder / "requirements.txt").write_text("\n".join(needed) + "\n")
+    data = SpaceCardData(
+        title="dtsa-coref",
+        sdk="gradio",
+        sdk_version=SPACE_GRADIO,
+        python_version=SPACE_PYTHON,
+        app_file="app.py",
+        license="apache-2.0",
+        models=[model_repo],
+    )
     text = (
         f"Finds what a review judges, with `{model_repo}`. If that model is private, add a token "
         "that can read it as this Space's secret `HF_TOKEN`."

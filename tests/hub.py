@@ -13,13 +13,16 @@ MISSING = (404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}, {"er
 class Hub:
     def __init__(self):
         # Keyed by ("models" | "datasets" | "spaces", repo id).
-        self.files, self.private = {}, {}
+        self.files, self.private, self.sdks = {}, {}, {}
+        self.has_paid_plan = True
 
     def __call__(self, method, url, headers, body):
         path, host = unquote(urlsplit(url).path), f"http://{headers['Host']}"
         if path == "/api/validate-yaml":
             return 200, {}, {}
         if path == "/api/repos/create":
+            if "Authorization" not in headers:
+                return 401, {}, {"error": "Invalid username or password."}
             return self.create(json.loads(body), host)
         if api := re.fullmatch(r"/api/(\w+)/([^/]+/[^/]+)(?:/([\w-]+)/?([^/]*)/?(.*))?", path):
             if api.group(1, 2) in self.files:
@@ -29,8 +32,9 @@ class Hub:
         elif file := re.fullmatch(
             r"/(?:(datasets|spaces)/)?([^/]+/[^/]+)/resolve/[^/]+/(.+)", path
         ):
-            content = self.files.get((file[1] or "models", file[2]), {}).get(file[3])
-            if content is not None:
+            key = (file[1] or "models", file[2])
+            content = self.files.get(key, {}).get(file[3])
+            if content is not None and (not self.private[key] or "Authorization" in headers):
                 return (
                     200,
                     {"ETag": hashlib.sha1(content).hexdigest(), "X-Repo-Commit": COMMIT},
@@ -41,11 +45,14 @@ class Hub:
     def create(self, request, host):
         kind = f"{request.get('type') or 'model'}s"
         key = (kind, f"{request['organization']}/{request['name']}")
-        self.files.setdefault(key, {})
-        self.private.setdefault(
-            key, request.get("private") or request.get("visibility") == "private"
-        )
-        return 200, {}, {"url": f"{host}/{'' if kind == 'models' else kind + '/'}{key[1]}"}
+        if request.get("sdk") in ("gradio", "docker") and not self.has_paid_plan:
+            return 402, {}, {"error": "This Space requires a PRO subscription."}
+        url = f"{host}/{'' if kind == 'models' else kind + '/'}{key[1]}"
+        if key in self.files:
+            return 409, {}, {"error": "You already created this repo", "url": url}
+        self.files[key], self.sdks[key] = {}, request.get("sdk")
+        self.private[key] = request.get("visibility") == "private"
+        return 200, {}, {"url": url}
 
     def api(self, key, action, folder, body, recursive, host):
         files = self.files[key]

@@ -1,11 +1,12 @@
+import configparser
 import random
 import shutil
+from importlib.metadata import EntryPoint
 
 import pytest
-from helpers import BOOTS, boots, lesson, random_record
+from helpers import BOOTS, FIXTURES, ROOT, lesson, random_record
 
 from dtsa_coref import derive_targets
-from dtsa_coref.records_dtsa_coref import make_opinion
 
 spacy = pytest.importorskip("spacy")
 
@@ -41,23 +42,14 @@ def test_targets_are_naming_mentions_labelled_by_sentiment(nlp):
     assert labelled(again) == TARGETS and again._.dtsa_coref["text"] == BOOTS
 
 
-def test_opinions_may_share_their_words_and_name_no_thing():
-    record, warm = boots(), (28, 32)
-    record["targets"] = derive_targets(record["entities"])
-    record["opinions"] = [
-        make_opinion(BOOTS, (2, 6), None, "positive", "general"),
-        make_opinion(BOOTS, warm, 0, "positive", "temperature"),
-        make_opinion(BOOTS, warm, 1, "negative", "comfort"),
-    ]
-    doc = annotate(spacy.blank("en")(BOOTS), record)
-    opinions = doc.spans["opinions"].attrs
-    assert labelled(doc, "opinions") == [
-        ("love", "positive"),
-        ("warm", "positive"),
-        ("warm", "negative"),
-    ]
-    assert opinions["things"] == [None, "boots", "zipper"]
-    assert opinions["topics"] == ["general", "temperature", "comfort"]
+def test_opinions_may_share_their_words_or_judge_no_named_thing():
+    nlp = make_nlp(FIXTURES / "format_2" / "checkpoint")
+    shared, unnamed = nlp.pipe(["The soup and bed were great", "Awful\nno shower"])
+    assert labelled(shared, "opinions") == [("great", "positive")] * 2
+    assert shared.spans["opinions"].attrs["things"] == ["soup", "bed"]
+    assert shared.spans["opinions"].attrs["topics"] == ["taste", "general"]
+    assert labelled(unnamed, "opinions") == [("Awful", "negative"), ("no shower", "negative")]
+    assert unnamed.spans["opinions"].attrs["things"] == [None, "shower"]
 
 
 def test_no_target_is_lost_to_spacys_tokens():
@@ -107,3 +99,11 @@ def test_a_saved_pipeline_holds_its_model_and_settings(tiny_model, tmp_path):
     for copy in (loaded, spacy.load(moved), from_bytes):
         assert copy(BOOTS)._.dtsa_coref == nlp(BOOTS)._.dtsa_coref
     assert labelled(spacy.load(tmp_path / "strict")(BOOTS)) == []
+
+
+def test_the_entry_point_names_the_factory():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    name, target = setup["options.entry_points"]["spacy_factories"].strip().split(" = ")
+    factory = EntryPoint(name, target, "spacy_factories").load()
+    assert spacy.registry.factories.get(name) is factory
