@@ -20,25 +20,37 @@ from .tasks import TASKS
 SHOTS = 5
 # After this many failed requests in a row, the endpoint is taken to be down.
 FAILURES_IN_A_ROW = 8
+_DOMAINS = ("book", "clothing", "hotel", "other", "restaurant")
 _BUNDLED = Path(__file__).parent.parent / "dataset_scripts" / "data"
 
 
 @cache
-def bundled_examples(domain: str | None) -> list[Record]:
-    """Five short training reviews with a hierarchy and a cluster, of the domain if we have it."""
-    folders = sorted(folder for folder in _BUNDLED.iterdir() if folder.is_dir())
-    folders = [folder for folder in folders if folder.name == domain] or folders
+def bundled_examples(domain: str | None, with_unnamed_item: bool = False) -> list[Record]:
+    """Five short training reviews with a hierarchy and a cluster, of one domain or of all.
+
+    `with_unnamed_item` gives the last place to a review that judges its item without naming it.
+    """
+    pools = [
+        [r for r in iter_records(_BUNDLED / name / "train.jsonl") if len(r["text"]) < 260]
+        for name in ([domain] if domain else _DOMAINS)
+    ]
     suitable = [
         [
             record
-            for record in iter_records(folder / "train.jsonl")
-            if len(record["text"]) < 260
-            and any(entity["parent"] is not None for entity in record["entities"])
+            for record in pool
+            if any(entity["parent"] is not None for entity in record["entities"])
             and any(len(entity["mentions"]) > 1 for entity in record["entities"])
         ]
-        for folder in folders
+        for pool in pools
     ]
-    return [record for turn in zip(*suitable, strict=False) for record in turn][:SHOTS]
+    examples = [record for turn in zip(*suitable, strict=False) for record in turn][:SHOTS]
+    if with_unnamed_item:
+        examples[-1] = next(
+            record
+            for record in pools[-1]
+            if record["entities"] and any(o["entity"] is None for o in record["opinions"])
+        )
+    return examples
 
 
 def annotate(
@@ -53,7 +65,8 @@ def annotate(
     def ask(record: Record) -> str | None:
         if record.get("error") or not _needs_asking(record, task):
             return None
-        shots = examples or bundled_examples(record.get("domain"))
+        domain = record.get("domain") if record.get("domain") in _DOMAINS else None
+        shots = examples or bundled_examples(domain, task == "full")
         return chat.ask(TASKS[task].messages(shots, record))
 
     def submitted() -> Iterator[tuple[Record, Future[str | None]]]:
@@ -72,18 +85,31 @@ def annotate(
             except RequestFailed as fault:
                 failures += 1
                 is_down = fault.status is None and not has_answered
-                if fault.dooms_all or is_down or (fault.may_pass and failures >= FAILURES_IN_A_ROW):
-                    raise ConnectionError(
-                        f"The endpoint does not answer as it should ({fault}). Check its address, "
-                        "the model's name and the key, then run this again: replies are kept."
-                    ) from None
-                yield _failed(record, f"Row {number} got no reply ({fault}).")
+                # One review may be refused for its own sake, but not every one from the first.
+                is_stuck = failures >= FAILURES_IN_A_ROW and (fault.may_pass or not has_answered)
+                if fault.dooms_all or is_down or is_stuck:
+                    raise ConnectionError(_explain(fault, chat.endpoint)) from None
+                yield _failed(record, f"Row {number} got no whole reply ({fault}).")
                 continue
-            failures, has_answered = 0, has_answered or reply is not None
+            if reply is not None:
+                failures, has_answered = 0, True
             yield _label(record, number, reply, task, chat.endpoint.model, notes)
     finally:
         chat.stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _explain(fault: RequestFailed, endpoint: Endpoint) -> str:
+    advice = "Put that right" if fault.status else "Check its address"
+    if fault.status in (401, 403):
+        advice = "Give a key that it accepts with --api-key-env"
+        advice += ", or log in with `hf auth login`" if endpoint.provider else ""
+    elif fault.status == 404:
+        advice = "Check the model's name, and that a --base-url ends as the service says (/v1)"
+    return (
+        f"The endpoint does not answer as it should ({fault}). {advice}, then run this again: "
+        "replies are kept."
+    )
 
 
 def _needs_asking(record: Record, task: str) -> bool:
@@ -91,9 +117,10 @@ def _needs_asking(record: Record, task: str) -> bool:
 
 
 def _failed(record: Record, error: str) -> Record:
-    """A row with an error has no entities, so any that it came with move to `meta`."""
-    if record.get("entities"):
-        record = {**record, "meta": {**(record.get("meta") or {}), "entities": record["entities"]}}
+    """A row with an error has no labels, so any that it came with move to `meta`."""
+    if labels := {key: record[key] for key in ("entities", "opinions") if record.get(key)}:
+        record = {**record, "meta": {**(record.get("meta") or {}), **labels}}
+    record = {key: value for key, value in record.items() if key != "opinions"}
     return {**record, "entities": [], "targets": [], "error": error}
 
 
@@ -101,7 +128,8 @@ def _label(
     record: Record, number: int, reply: str | None, task: str, model: str, notes: Counter[str]
 ) -> Record:
     if reply is None:
-        return {**record, "entities": [], "targets": []}
+        is_blank = task == "full" and not record.get("error")
+        return {**record, "entities": [], "targets": [], **({"opinions": []} if is_blank else {})}
     record = {**record, "labelled_by": f"{model} ({task})"}
     try:
         labels = TASKS[task].read(reply, record, notes)

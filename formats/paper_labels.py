@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from ..records_dtsa_coref import Entity, Record, derive_targets, naming_mention
 from .records import to_line
 from .reviews import ReviewSource
@@ -21,17 +23,21 @@ Target = tuple[Sequence[str], str]
 
 LABEL_COLUMNS = ("targets", "labels", "label")
 _LABEL = re.compile(r"(.+?)##\s*(\w+)[\s,;\"']*", re.DOTALL)
+# Chinese, Japanese and Thai put no spaces between words, so one may begin anywhere.
+_UNSPACED = r"\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}\p{{Variation_Selector}}]]"
+_INSIDE_WORD = regex.compile(f"(?<={_LETTER}){_LETTER}", regex.VERSION1)
 _DETERMINER = re.compile(
     r"^(?:(?:the|an?|my|our|your|his|her|its|their|this|that|these|those)\s+)+", re.IGNORECASE
 )
 
 
 def find_spans(text: str, words: str) -> list[Span]:
-    """Where `words` stand in the text as whole words, in any letter case and spacing."""
+    """Where `words` stand in the text, in any letter case and spacing, and not inside a word."""
     pattern = r"\s+".join(map(re.escape, words.split()))
-    if not pattern:
-        return []
-    return [m.span() for m in re.finditer(rf"(?<![^\W_]){pattern}(?![^\W_])", text, re.IGNORECASE)]
+    found = re.finditer(f"(?=({pattern}))", text, re.IGNORECASE) if pattern else ()
+    spans = (match.span(1) for match in found)
+    return [span for span in spans if not any(_INSIDE_WORD.match(text, at) for at in span)]
 
 
 def strip_determiners(words: str) -> str:

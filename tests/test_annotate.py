@@ -1,20 +1,25 @@
+import datetime
 import json
 import threading
 import time
 from collections import Counter
 
+import openpyxl
 import pytest
-from helpers import BOOTS, boots, read_lines, serve, verdicts, write_lines
+from helpers import BOOTS, boots, read_lines, record, serve, verdicts, write_lines
+from opinionated import overpriced, with_opinions
 
 from dtsa_coref.annotation.run import bundled_examples
 from dtsa_coref.annotation.tasks import TASKS
+from dtsa_coref.formats.records import read_records
 
 TARGETS = "Sure! [boots##Positive, boots-zipper##Negative, boots-heel##Mixed]"
 KEY = "secret-key-1234"
 
 
-def completion(text):
-    return 200, {}, {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
+def completion(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    return 200, {}, {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
 
 
 def asked_review(body):
@@ -39,11 +44,43 @@ def annotate(cli, tmp_path):
 
 
 def test_whole_records_come_back_from_their_own_answers():
-    for example in bundled_examples(None) + bundled_examples("hotel"):
-        read = TASKS["full"].read(
-            f"```json\n{TASKS['full'].answer(example)}\n```", example, Counter()
-        )
-        assert read["entities"] == example["entities"]
+    unspaced = with_opinions(
+        record("房间很脏❤️great👍", ("房间", "negative", None)),
+        ("很脏", 0, "negative", "cleanliness"),
+        ("great", None, "positive", "general"),
+        ("👍", None, "positive", "general"),
+    )
+    domains = (None, "book", "clothing", "hotel", "other", "restaurant")
+    for example in [unspaced, *(r for name in domains for r in bundled_examples(name, True))]:
+        reply = f"[Labels]\n```json\n{TASKS['full'].answer(example)}\n```"
+        read = TASKS["full"].read(reply, example, Counter())
+        assert read["opinions"] == example["opinions"]
+        assert [{"role": None, **e} for e in read["entities"]] == [
+            {"role": None, **e} for e in example["entities"]
+        ]
+
+
+def test_the_full_task_teaches_and_reads_opinions_and_roles(annotate):
+    def opinion(words, entity, topic):
+        return {"words": words, "entity": entity, "sentiment": "Negative", "topic": topic}
+
+    room = {"id": "r", "mentions": [["the room", 1]], "sentiment": "negative", "role": "part"}
+    opinions = [
+        opinion(["not very clean", 1], "r", "Cleanliness"),
+        opinion("overpriced", None, "money"),
+        opinion(["filthy", 1], "r", "cleanliness"),
+        opinion(["clean", 1], "bed", "cleanliness"),
+    ]
+    requests, expected = [], overpriced()
+    reply = json.dumps({"entities": [room], "opinions": opinions})
+    with serve(lambda *request: requests.append(request) or completion(reply)) as url:
+        [row], printed = annotate(url, [{"text": expected["text"]}])
+    expected["opinions"][0]["topic"] = None
+    assert (row["entities"], row["opinions"]) == (expected["entities"], expected["opinions"])
+    for note in ("topics dropped", "opinions dropped: not in", "opinions dropped: unknown"):
+        assert f"1  {note}" in printed.err
+    system, *turns = (message["content"] for message in json.loads(requests[0][3])["messages"])
+    assert "`cleanliness`" in system and '"entity": null' in turns[-2] and '"role"' in turns[1]
 
 
 def test_targets_are_five_shot_aligned_and_credited(annotate):
@@ -120,3 +157,113 @@ def test_keys_go_only_where_asked_and_are_never_printed(annotate, monkeypatch):
 def test_there_is_no_default_endpoint(cli):
     with pytest.raises(SystemExit):
         cli("annotate", "in.jsonl", "-o", "out.jsonl", "--model", "llm")
+
+
+def test_options_that_a_model_refuses_are_learned_once(annotate):
+    sent = []
+
+    def answer(method, path, headers, body):
+        sent.append(json.loads(body))
+        if "max_tokens" in sent[-1]:
+            said = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+        elif "temperature" in sent[-1]:
+            said = "Unsupported value: 'temperature' does not support 0 with this model."
+        else:
+            return completion("[]")
+        return 400, {}, {"error": {"message": said, "type": "invalid_request_error"}}
+
+    with serve(answer) as url:
+        annotate(url, [{"text": text} for text in "abcde"], "--concurrency", 1, "--max-tokens", 77)
+    assert len(sent) == 2 + 5 and (sent[0]["max_tokens"], sent[0]["temperature"]) == (77, 0)
+    assert sent[-1]["max_completion_tokens"] == 77
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        (
+            (400, {}, [{"error": {"message": "No such \x1b[31mthing."}}]),
+            "HTTP 400: No such [31mthing",
+        ),
+        ((400, {}, b"Bad day"), "HTTP 400: Bad day"),
+        ((200, {}, {"error": {"message": "Out of credit"}}), "Out of credit"),
+        ((200, {}, b"<html>"), "JSONDecodeError"),
+        (completion("[", "length"), "raise --max-tokens"),
+        (completion(None, "content_filter"), "content_filter"),
+    ],
+)
+def test_a_run_that_gets_nothing_stops_early_and_says_why(reply, shown, annotate):
+    calls = []
+    with serve(lambda *_: calls.append(1) or reply) as url:
+        printed = annotate(url, [{"text": str(n)} for n in range(100)], status=2)
+    assert shown in printed.err and len(calls) < 20
+
+
+@pytest.mark.parametrize(
+    ("base", "path"),
+    [
+        ("", "/v1/chat/completions"),
+        ("/v1/", "/v1/chat/completions"),
+        ("/v1beta/openai/", "/v1beta/openai/chat/completions"),
+        ("/v1/chat/completions", "/v1/chat/completions"),
+        ("/deployments/x?api-version=1", "/deployments/x/chat/completions?api-version=1"),
+    ],
+)
+def test_the_base_url_is_taken_as_given(base, path, annotate):
+    paths = []
+    with serve(lambda method, path, *_: paths.append(path) or completion("[]")) as url:
+        annotate(url + base, [{"text": "a"}])
+    assert paths == [path]
+
+
+def test_only_whole_replies_are_kept_and_each_for_its_own_endpoint(annotate):
+    calls = []
+
+    def answer(method, path, headers, body):
+        calls.append(asked_review(body))
+        is_cut = calls[-1] == "long" and json.loads(body)["max_tokens"] < 5000
+        return completion("[]", "length" if is_cut else "stop")
+
+    rows = [{"text": "short"}, {"text": "long"}]
+    with serve(answer) as url:
+        assert "--max-tokens" in annotate(url, rows, status=1)[0][1]["error"]
+        annotate(url, rows, "--max-tokens", 8000)
+        assert Counter(calls) == {"short": 1, "long": 2}
+        annotate(f"{url}/another/v1", rows[:1])
+    assert Counter(calls) == {"short": 2, "long": 2}
+
+
+def test_content_may_be_a_list_of_parts(annotate):
+    parts = [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "[heel##Mixed]"}]},
+        {"type": "text", "text": "[boots##"},
+        {"type": "text", "text": "Positive]"},
+    ]
+    with serve(lambda *_: completion(parts)) as url:
+        [row], _ = annotate(url, [{"text": BOOTS}], "--task", "targets")
+    assert verdicts(row) == {"boots": "positive"}
+
+
+def test_a_provider_without_a_key_advises_logging_in(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("dtsa_coref.annotation.client.get_token", lambda: None)
+    monkeypatch.setattr("dtsa_coref.annotation.client.InferenceClient", None)
+    command = ["annotate", write_lines(tmp_path / "in.jsonl", ["a"]), "-o", tmp_path / "o.jsonl"]
+    assert "hf auth login" in cli(*command, "--model", "llm", "--provider", "auto", status=2).err
+
+
+def test_a_failed_row_keeps_its_labels_aside(annotate, tmp_path):
+    with serve(lambda *_: completion("I cannot help.")) as url:
+        annotate(url, [overpriced()], "--task", "coreference", status=1)
+    [row] = read_records(tmp_path / "out.jsonl")
+    assert row["meta"] == {key: overpriced()[key] for key in ("entities", "opinions")}
+
+
+def test_a_workbooks_dates_reach_parquet(cli, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["text", "day"])
+    book.active.append(["Hello", datetime.datetime(2026, 1, 2, 9, 30)])
+    book.save(tmp_path / "dated.xlsx")
+    with serve(lambda *_: completion("[]")) as url:
+        output = ["-o", tmp_path / "out.parquet"]
+        cli("annotate", tmp_path / "dated.xlsx", *output, "--model", "llm", "--base-url", url)
+    assert read_records(tmp_path / "out.parquet")[0]["meta"] == {"day": "2026-01-02T09:30:00"}
