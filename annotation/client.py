@@ -148,7 +148,8 @@ class Chat:
         return reply.replace(self._key, "[key]") if len(self._key) > 7 else reply
 
     def _failure(self, fault: Exception) -> RequestFailed:
-        response = getattr(fault, "response", None)
+        # The client itself fails on an error that is a JSON list, as Gemini's are.
+        response = getattr(fault, "response", getattr(fault.__context__, "response", None))
         if response is None:
             # A ValueError is the client's own refusal, or an answer that is not JSON.
             status = 400 if isinstance(fault, ValueError) else None

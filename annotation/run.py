@@ -24,30 +24,32 @@ _DOMAINS = ("book", "clothing", "hotel", "other", "restaurant")
 _BUNDLED = Path(__file__).parent.parent / "dataset_scripts" / "data"
 
 
+def _short_reviews(domain: str) -> Iterator[Record]:
+    records = iter_records(_BUNDLED / domain / "train.jsonl")
+    return (record for record in records if len(record["text"]) < 260)
+
+
 @cache
 def bundled_examples(domain: str | None, with_unnamed_item: bool = False) -> list[Record]:
     """Five short training reviews with a hierarchy and a cluster, of one domain or of all.
 
     `with_unnamed_item` gives the last place to a review that judges its item without naming it.
     """
-    pools = [
-        [r for r in iter_records(_BUNDLED / name / "train.jsonl") if len(r["text"]) < 260]
-        for name in ([domain] if domain else _DOMAINS)
-    ]
     suitable = [
         [
             record
-            for record in pool
+            for record in _short_reviews(name)
             if any(entity["parent"] is not None for entity in record["entities"])
             and any(len(entity["mentions"]) > 1 for entity in record["entities"])
         ]
-        for pool in pools
+        for name in ([domain] if domain else _DOMAINS)
     ]
     examples = [record for turn in zip(*suitable, strict=False) for record in turn][:SHOTS]
     if with_unnamed_item:
         examples[-1] = next(
             record
-            for record in pools[-1]
+            for name in (domain or "restaurant", *_DOMAINS)
+            for record in _short_reviews(name)
             if record["entities"] and any(o["entity"] is None for o in record["opinions"])
         )
     return examples

@@ -86,7 +86,10 @@ def _place_mentions(listed: Any, placer: Placer, notes: Counter[str]) -> list[Sp
     spans = []
     for pair in listed:
         words, span = _find(pair, placer.text)
-        if placed := placer.place(strip_determiners(words), span[0] if span else 0):
+        # A title, such as "The Glass Orchard", keeps its article.
+        is_title = span and " " in words and all(w[0].isupper() for w in words.split()[:2])
+        words = words if is_title else strip_determiners(words)
+        if placed := placer.place(words, span[0] if span else 0):
             spans.append((placed["start"], placed["end"]))
         else:
             notes["mentions dropped: not in the text"] += 1

@@ -50,8 +50,13 @@ def test_whole_records_come_back_from_their_own_answers():
         ("great", None, "positive", "general"),
         ("👍", None, "positive", "general"),
     )
+    titled = with_opinions(record("The Lost Key drags.", ("The Lost Key", "negative", None)))
     domains = (None, "book", "clothing", "hotel", "other", "restaurant")
-    for example in [unspaced, *(r for name in domains for r in bundled_examples(name, True))]:
+    for example in [
+        unspaced,
+        titled,
+        *(r for name in domains for r in bundled_examples(name, True)),
+    ]:
         reply = f"[Labels]\n```json\n{TASKS['full'].answer(example)}\n```"
         read = TASKS["full"].read(reply, example, Counter())
         assert read["opinions"] == example["opinions"]
