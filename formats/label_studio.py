@@ -15,7 +15,10 @@ from .records import to_line
 
 # A region's label is its kind with its sentiment, as in "opinion: negative".
 THING, OPINION, IS_NAME = "thing", "opinion", "names its thing"
-_COLOURS = {"positive": "#2b86c5", "negative": "#d9601a", "mixed": "#b8960c"}
+_COLOURS = {
+    THING: {"positive": "#2b86c5", "negative": "#d9601a", "mixed": "#b8960c"},
+    OPINION: {"positive": "#1a9e5c", "negative": "#d0226b", "mixed": "#8a5cd0"},
+}
 
 
 def is_task(row: dict[str, Any]) -> bool:
@@ -45,7 +48,7 @@ def labelling_config(records: Sequence[Record]) -> str:
     kinds = {THING: [None, *sentiments], OPINION: sentiments}
     for kind, options in kinds.items():
         for sentiment in options:
-            colour = _COLOURS.get(sentiment or "", "#888888")
+            colour = _COLOURS[kind].get(sentiment or "", "#888888")
             SubElement(labels, "Label", value=_label(kind, sentiment), background=colour)
     SubElement(view, "Text", name="text", value="$text")
     for name, kind, values in (

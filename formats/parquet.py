@@ -78,7 +78,7 @@ def _survey(records: Iterable[Record], known: pa.StructType) -> dict[Place, set[
     """The types of the values in each field that is the user's to choose."""
     defined = {**dict(_defined(known)), ("meta",): set()}
     # Validation leaves these free, so that an id may be a number.
-    defined[()] = defined[()] - {"id", "domain", "labelled_by", "error"} | {"meta"}
+    defined[()] = defined[()] - {"id", "domain", "labelled_by", "error", "skipped"} | {"meta"}
     found: dict[Place, set[type]] = defaultdict(set)
     remaining = iter(records)
     while rows := list(islice(remaining, 4096)):

@@ -25,7 +25,7 @@ def target_rows(records: Callable[[], Iterable[Record]]) -> Iterator[list[Any]]:
     for record in records():
         own.update(dict.fromkeys(record.get("meta") or ()))
         asked.update(dict.fromkeys(_answers(record)))
-    header = [*COLUMNS, *(f"about {name}" for name in asked)]
+    header = [*COLUMNS, *(f"about.{name}" for name in asked)]
     taken = {column.casefold() for column in header}
     for name in own:
         while name.casefold() in taken:

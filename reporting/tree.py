@@ -23,6 +23,15 @@ def print_review(record: Record) -> None:
     console = open_console()
     for tree in trees or [Tree(plain(why_empty(record)))]:
         console.print(tree)
+    for answer in record.get("about") or ():
+        name = Text.assemble("About ", plain(answer["name"], "bold"), ":")
+        console.print(
+            Text("  ").join([name, _verdict(answer), *map(_quote, answer.get("opinions") or ())])
+        )
+
+
+def _verdict(judged: Entity) -> Text:
+    return plain(verdict(judged), COLOURS.get(judged["sentiment"], "dim"))
 
 
 def _describe(entity: Entity | None) -> list[Text]:
@@ -31,7 +40,7 @@ def _describe(entity: Entity | None) -> list[Text]:
     role = plain(f" ({entity['role']})" if entity.get("role") else "", "dim")
     parts = [
         Text.assemble(plain(entity["name"], "bold"), role),
-        plain(verdict(entity), COLOURS.get(entity["sentiment"], "dim")),
+        _verdict(entity),
     ]
     if len(entity["mentions"]) > 1:
         parts.append(plain(f"({', '.join(m['text'] for m in entity['mentions'])})", "dim"))

@@ -9,7 +9,7 @@ from opinionated import overpriced, random_opinionated, with_opinions
 from pyarrow import parquet
 
 from dtsa_coref.formats.outputs import write_records
-from dtsa_coref.formats.parquet import parquet_rows
+from dtsa_coref.formats.records import read_records
 from dtsa_coref.formats.sentences import sentence_around
 
 
@@ -73,7 +73,7 @@ def test_tables_cut_sentences_in_chinese_and_answer_what_was_asked(tmp_path):
     about = [{"name": "房间", "sentiment": "negative"}]
     row = record("位置很好。房间很脏。早餐不错。", ("房间", "negative", None), about=about)
     [found] = table([row], tmp_path / "out.csv")
-    assert (found["sentence"], found["about 房间"]) == ("房间很脏。", "negative")
+    assert (found["sentence"], found["about.房间"]) == ("房间很脏。", "negative")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_values_that_json_lacks_are_written_as_in_json_lines(name, tmp_path):
 
 def through_parquet(rows, folder):
     write_records(lambda: rows, folder / "out.parquet")
-    return list(parquet_rows(parquet.ParquetFile(folder / "out.parquet")))
+    return read_records(folder / "out.parquet")
 
 
 def without_nulls(value):

@@ -24,6 +24,16 @@ def test_the_tree_spells_out_a_users_own_sentiments(capsys):
     ]
 
 
+def test_the_tree_answers_what_was_asked(capsys):
+    row = overpriced()
+    room = {**row["entities"][0], "score": 0.9, "opinions": row["opinions"][1:]}
+    print_review({**row, "about": [room, {"name": "pool", "sentiment": None, "opinions": []}]})
+    assert capsys.readouterr().out.splitlines()[2:] == [
+        'About room:  negative 0.90  -cleanliness "not very clean"',
+        "About pool:  not judged",
+    ]
+
+
 def covered(element, tag, inside=False):
     """For each character under `element`, whether it stands within `tag`."""
     inside = inside or element.tag == tag
