@@ -14,6 +14,7 @@ from .validation import RecordError, validate_record
 
 if TYPE_CHECKING:
     from .configuration_dtsa_coref import DtsaCorefConfig
+    from .mapping import map_dataset
     from .modeling_dtsa_coref import DtsaCorefModel
     from .pipeline_dtsa_coref import TargetSentimentPipeline
     from .processing_dtsa_coref import DtsaCorefProcessor
@@ -27,22 +28,24 @@ __all__ = [
     "TargetSentimentPipeline",
     "checkpoint",
     "derive_targets",
+    "map_dataset",
     "validate_record",
 ]
 
 # Loaded on use, so that the command answers `--help` without importing torch.
 _LAZY = {
-    "DtsaCorefConfig": "configuration",
-    "DtsaCorefModel": "modeling",
-    "DtsaCorefProcessor": "processing",
-    "TargetSentimentPipeline": "pipeline",
+    "DtsaCorefConfig": "configuration_dtsa_coref",
+    "DtsaCorefModel": "modeling_dtsa_coref",
+    "DtsaCorefProcessor": "processing_dtsa_coref",
+    "TargetSentimentPipeline": "pipeline_dtsa_coref",
+    "map_dataset": "mapping",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_LAZY[name]}_dtsa_coref", __name__), name)
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)
 
 
 registration.register_names()

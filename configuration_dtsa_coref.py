@@ -13,6 +13,12 @@ HEADS = ("entity", "dual_path")
 TASK = "target-sentiment"
 
 
+def hub_arguments(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Those of `from_pretrained`'s arguments that say where and how to fetch the files."""
+    names = ("cache_dir", "force_download", "local_files_only", "token", "revision", "subfolder")
+    return {name: kwargs[name] for name in names if name in kwargs}
+
+
 class DtsaCorefConfig(PreTrainedConfig):
     """Settings of the encoder, the head and the decoding.
 

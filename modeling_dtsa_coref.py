@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, AutoTokenizer, PreTrainedModel, initialization
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel, initialization
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import CONFIG_NAME
 
-from .configuration_dtsa_coref import TASK, DtsaCorefConfig
+from .configuration_dtsa_coref import TASK, DtsaCorefConfig, hub_arguments
 from .dual_path_head_dtsa_coref import Classifier, DualPathHead
 from .entity_head_dtsa_coref import EntityHead
 from .pipeline_dtsa_coref import TargetSentimentPipeline
@@ -27,14 +27,6 @@ GROUP_TOKENS = 2048
 # Roughly the candidate spans for each true mention. Dividing by the count of spans, which the
 # Trainer sums over ranks and accumulation steps, then gives a loss per mention.
 SPANS_PER_MENTION = 75
-_HUB_ARGUMENTS = (
-    "cache_dir",
-    "force_download",
-    "local_files_only",
-    "token",
-    "revision",
-    "subfolder",
-)
 
 
 def plan_windows(
@@ -68,6 +60,18 @@ def _position_limit(encoder: Any) -> int:
     return limit - (0 if padding is None else padding + 1)
 
 
+def _load_encoder(name_or_path: str | os.PathLike[str]) -> Any:
+    """A pretrained model, if it gives a state for each token from the tokens alone."""
+    config = AutoConfig.from_pretrained(name_or_path, trust_remote_code=False)
+    is_text = all(hasattr(config, key) for key in ("vocab_size", "hidden_size"))
+    if config.is_encoder_decoder or not is_text or config.model_type == "dtsa_coref":
+        raise ValueError(
+            f"{name_or_path} is a {config.model_type} model, not a plain text encoder such as "
+            "FacebookAI/roberta-base. To go on from a dtsa-coref checkpoint, use --model."
+        )
+    return AutoModel.from_pretrained(name_or_path, dtype=torch.float32, trust_remote_code=False)
+
+
 class DtsaCorefPreTrainedModel(PreTrainedModel):
     """Loading and saving: a checkpoint holds its tokenizer and its code, and loads whole."""
 
@@ -79,6 +83,8 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
     _supports_flash_attn = True
 
     tokenizer: Any = None
+    # Whether some layers have never been trained, which calls for a longer and faster run.
+    has_new_layers = True
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -90,7 +96,7 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
         """Load a checkpoint with its tokenizer, refusing one that lacks a tensor."""
         name_or_path = pretrained_model_name_or_path
         wants_report = kwargs.pop("output_loading_info", False)
-        hub = {key: kwargs[key] for key in _HUB_ARGUMENTS if key in kwargs}
+        hub = hub_arguments(kwargs)
         loaded: Any = super().from_pretrained(
             name_or_path, *args, output_loading_info=True, **kwargs
         )
@@ -100,6 +106,7 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
                 f"The checkpoint {name_or_path} lacks {', '.join(sorted(report['missing_keys']))}, "
                 "so its predictions would be random. Copy or download it again."
             )
+        model.has_new_layers = False
         if model.config.has_tokenizer:
             model.tokenizer = AutoTokenizer.from_pretrained(
                 name_or_path, config=model.config, trust_remote_code=False, **hub
@@ -111,6 +118,8 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
     ) -> None:
         """Write a folder that loads anywhere: weights, tokenizer, and the code as remote code."""
         push = kwargs.pop("push_to_hub", False)
+        # Some encoders' tensors would be renamed, and the Trainer reloads them by name.
+        kwargs.setdefault("save_original_format", False)
         self.config.has_tokenizer = self.tokenizer is not None
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
         if not is_main_process:
@@ -125,6 +134,7 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
         stored["auto_map"] = {
             "AutoConfig": "configuration_dtsa_coref.DtsaCorefConfig",
             "AutoModel": "modeling_dtsa_coref.DtsaCorefModel",
+            "AutoProcessor": "processing_dtsa_coref.DtsaCorefProcessor",
         }
         implementation = f"pipeline_dtsa_coref.{TargetSentimentPipeline.__name__}"
         stored["custom_pipelines"] = {TASK: {"impl": implementation, "pt": ["AutoModel"]}}
@@ -163,9 +173,7 @@ class DtsaCorefModel(DtsaCorefPreTrainedModel):
 
         Pass `finds_opinions=False` or `finds_roles=False` if your records do not label them.
         """
-        encoder = AutoModel.from_pretrained(
-            name_or_path, dtype=torch.float32, trust_remote_code=False
-        )
+        encoder = _load_encoder(name_or_path)
         tokenizer = AutoTokenizer.from_pretrained(name_or_path, trust_remote_code=False)
         size = settings.setdefault("window_size", min(512, _position_limit(encoder)))
         settings.setdefault("window_overlap", size // 4)

@@ -2,19 +2,18 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
-from transformers import Pipeline
+from transformers import AutoTokenizer, Pipeline
 
-from .processing_dtsa_coref import DtsaCorefProcessor, Encoding, token_batches
-from .records_dtsa_coref import Record, check_text, derive_targets, in_chunks
+from .about_dtsa_coref import check_names, find_about
+from .batching_dtsa_coref import find_labels, limit_kernel_caches
+from .processing_dtsa_coref import DtsaCorefProcessor
+from .records_dtsa_coref import Record, check_text, in_chunks
 
-# The most tokens in a batch, and the most that are padding. On a CPU, one more batch costs about
-# as much as 100 tokens.
-CPU_BATCH, ACCELERATOR_BATCH = (1536, 100), (16_384, None)
+OPTIONS = ("min_score", "about", "on_error", "batch_size", "num_workers")
 CARRIED_FIELDS = ("id", "domain", "language", "meta")
 
 
@@ -27,79 +26,19 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def limit_kernel_caches() -> None:
-    """Make torch keep few compiled CPU kernels, unless the user has chosen how many.
-
-    Batches of reviews seldom repeat a shape, so the default caches take gigabytes and save no time.
-    """
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
-
-
-def two_at_a_time(work: Callable[[Any], object], batches: Sequence[Any]) -> None:
-    """Run batches in two threads, each with half of torch's threads.
-
-    One batch's Python and small operations then overlap with the other's matrix products.
-    """
-    threads = torch.get_num_threads()
-    if threads == 1 or len(batches) < 2:
-        for batch in batches:
-            work(batch)
-        return
-
-    def take_half() -> None:
-        torch.get_num_threads()  # A thread's first use of torch would undo the next line.
-        torch.set_num_threads(threads // 2)
-
-    pool = ThreadPoolExecutor(2, initializer=take_half)
-    try:
-        list(pool.map(work, batches))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
-
-
-def find_labels(
-    model: Any,
-    processor: DtsaCorefProcessor,
-    texts: Sequence[str],
-    batch_size: int | None = None,
-    min_score: float | None = None,
-) -> list[Record]:
-    """Each text's entities, targets and opinions, computed in batches of similar length."""
-    encodings, device = processor.encode(texts), model.device
-    budget, padding = CPU_BATCH if device.type == "cpu" else ACCELERATOR_BATCH
-    lengths = [len(encoding) for encoding in encodings]
-    batches = list(token_batches(lengths, budget, batch_size or budget, padding))
-    found: list[Record] = [{} for _ in texts]
-
-    @torch.inference_mode()
-    def analyse(rows: list[int]) -> None:
-        batch: list[Encoding] = [encodings[row] for row in rows]
-        inputs = {name: tensor.to(device) for name, tensor in processor.pad(batch).items()}
-        decoded = model.decode(model(**inputs), batch, min_score)
-        for row, labels in zip(rows, decoded, strict=True):
-            found[row] = {**labels, "targets": derive_targets(labels["entities"])}
-
-    if device.type == "cpu":
-        two_at_a_time(analyse, batches)
-    else:
-        for rows in batches:
-            analyse(rows)
-    return found
-
-
-def _as_review(item: Any, index: int) -> Record:
+def as_review(item: Any, index: int, on_error: str = "raise") -> Record:
     """The start of a record, from a string or from a row with a `text`."""
     row = item if isinstance(item, Mapping) else {"text": item}
-    try:
-        text = check_text(row.get("text"))
-    except (TypeError, ValueError) as fault:
-        raise type(fault)(f"The text of input {index} {fault}.") from None
     review = {key: row[key] for key in CARRIED_FIELDS if row.get(key) is not None}
     if "id" in review:
         review["id"] = str(review["id"])
-    return {**review, "text": text}
+    try:
+        return {**review, "text": check_text(row.get("text"))}
+    except (TypeError, ValueError) as fault:
+        message = f"The text of input {index} {fault}."
+        if on_error == "raise":
+            raise type(fault)(f'{message} Pass on_error="keep" to go on past it.') from None
+        return {**review, "text": "", "error": message}
 
 
 class TargetSentimentPipeline(Pipeline):
@@ -123,10 +62,13 @@ class TargetSentimentPipeline(Pipeline):
     _load_feature_extractor: Any = False
 
     def __init__(self, model: Any, tokenizer: Any = None, **kwargs: Any) -> None:
-        dtype = kwargs.get("dtype") or "auto"
-        tokenizer = tokenizer or model.tokenizer
-        if isinstance(tokenizer, str) or tokenizer is None:
-            raise ValueError("Pass a loaded tokenizer as `tokenizer`, or a model that has its own.")
+        # `pipeline()` leaves `dtype` out when `model_kwargs` has chosen the model's own.
+        dtype = kwargs.get("dtype") or (model.dtype if "task" in kwargs else "auto")
+        if isinstance(tokenizer, str | os.PathLike):
+            tokenizer = AutoTokenizer.from_pretrained(tokenizer, trust_remote_code=False)
+        tokenizer = model.tokenizer if tokenizer is None else tokenizer
+        if tokenizer is None:
+            raise ValueError("This model has no tokenizer of its own. Pass one as `tokenizer`.")
         super().__init__(model, tokenizer, **kwargs)
         if model.tokenizer is None:
             model.tokenizer = tokenizer
@@ -148,42 +90,60 @@ class TargetSentimentPipeline(Pipeline):
 
         Args:
             inputs: The review or reviews.
-            min_score: Leave out targets that score lower; the model's own limit by default.
+            min_score: Leave out targets and opinions that score lower; the model's own limits by
+                default.
+            about: Names of things. Each record gains `about`: what it says of each.
+            on_error: "raise", or "keep" to give a bad text a record that holds an `error`.
+            num_workers: Accepted, as in other pipelines; tokenising is in parallel anyway.
             batch_size: The most reviews in one batch. Batches are sized by tokens without it.
         """
-        options = {"batch_size": self._batch_size, **self._forward_params}
-        options.update(self._sanitize_parameters(**kwargs)[1])
+        options = self.options(**kwargs)
+        on_error = options.pop("on_error", "raise")
         if hasattr(inputs, "columns"):
             raise TypeError('Pass the column that holds the reviews, such as table["text"].')
         if isinstance(inputs, str | bytes | Mapping) or not _is_iterable(inputs):
-            return self._forward([_as_review(inputs, 0)], **options)[0]
-        reviews = (_as_review(item, index) for index, item in enumerate(inputs))
+            return self._forward([as_review(inputs, 0, on_error)], **options)[0]
+        reviews = (as_review(item, index, on_error) for index, item in enumerate(inputs))
         if not hasattr(inputs, "__len__"):
             return self._stream(reviews, options)
         # Every input is checked before any work is done.
         return list(self._stream(list(reviews), options))
+
+    def options(self, **kwargs: Any) -> dict[str, Any]:
+        """The options of a call with these: the pipeline's own, and these over them."""
+        given = self._sanitize_parameters(**kwargs)[1]
+        return {"batch_size": self._batch_size, **self._forward_params, **given}
 
     def _stream(self, reviews: Iterable[Record], options: dict[str, Any]) -> Iterator[Record]:
         for chunk in in_chunks(reviews):
             yield from self._forward(chunk, **options)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
-        if unknown := sorted(set(kwargs) - {"min_score", "batch_size"}):
-            raise TypeError(
-                f"Unknown option {unknown[0]}; the options are min_score and batch_size."
-            )
+        if unknown := sorted(set(kwargs) - set(OPTIONS)):
+            raise TypeError(f"Unknown option {unknown[0]}; the options are {', '.join(OPTIONS)}.")
+        if kwargs.get("on_error", "raise") not in ("raise", "keep"):
+            raise ValueError(f'on_error is {kwargs["on_error"]!r}; choose "raise" or "keep".')
+        if kwargs.get("about") is not None:
+            kwargs["about"] = check_names(kwargs["about"])
+        kwargs.pop("num_workers", None)
         if not 0 <= (kwargs.get("min_score") or 0) <= 1:
             raise ValueError(f"min_score is {kwargs['min_score']}; it must be from 0 to 1.")
         return {}, kwargs, {}
 
     def preprocess(self, input_: Any, **options: Any) -> Any:
-        return [_as_review(input_, 0)]
+        return [as_review(input_, 0)]
 
     def _forward(self, input_tensors: Any, **options: Any) -> Any:
         """Chunks of reviews, not tensors, pass through here, as batching needs their lengths."""
         texts = [review["text"] for review in input_tensors]
-        found = find_labels(self.runner.eval(), self.text_processor, texts, **options)
-        return [{**review, **labels} for review, labels in zip(input_tensors, found, strict=True)]
+        batching = options.get("batch_size"), options.get("min_score")
+        found = find_labels(self.runner.eval(), self.text_processor, texts, *batching)
+        records = [{**a, **b} for a, b in zip(input_tensors, found, strict=True)]
+        if (names := options.get("about")) is not None:
+            for record in records:
+                labels = self.model.config.sentiment_labels
+                record["about"] = [find_about(record, name, labels) for name in names]
+        return records
 
     def postprocess(self, model_outputs: Any, **options: Any) -> Any:
         return model_outputs[0]

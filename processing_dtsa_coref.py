@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import AutoTokenizer
 
 from .alignment_dtsa_coref import Alignment
-from .configuration_dtsa_coref import DtsaCorefConfig
+from .configuration_dtsa_coref import DtsaCorefConfig, hub_arguments
 from .records_dtsa_coref import Record
 from .spans_dtsa_coref import IGNORE
 from .spelling_dtsa_coref import Speller, Spelling
@@ -78,6 +79,24 @@ class DtsaCorefProcessor:
         self.pad_id = tokenizer.pad_token_id or 0
         self.first_id = self._first_of(tokenizer.cls_token_id, tokenizer.bos_token_id)
         self.last_id = self._first_of(tokenizer.sep_token_id, tokenizer.eos_token_id)
+
+    @classmethod
+    def from_pretrained(cls, name_or_path: Any, **kwargs: Any) -> "DtsaCorefProcessor":
+        """The processor of a checkpoint, from its config and its tokenizer."""
+        hub = hub_arguments(kwargs)
+        config = DtsaCorefConfig.from_pretrained(name_or_path, **hub)
+        tokenizer = AutoTokenizer.from_pretrained(
+            name_or_path, config=config, trust_remote_code=False, **hub
+        )
+        return cls(tokenizer, config)
+
+    def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
+        """Write the tokenizer. The rest is in the config, which is saved with the model."""
+        self.tokenizer.save_pretrained(save_directory, **kwargs)
+
+    @classmethod
+    def register_for_auto_class(cls) -> None:
+        """`AutoProcessor` calls this on remote code; a saved model names the class itself."""
 
     def _first_of(self, *token_ids: int | None) -> int:
         return next((token_id for token_id in token_ids if token_id is not None), self.pad_id)

@@ -60,6 +60,16 @@ class TargetFields(TypedDict):
     score: NotRequired[float | None]
 
 
+class AboutFields(TypedDict):
+    """What a review says of a thing that the caller named. The sentiment is null if nothing."""
+
+    name: str
+    sentiment: str | None
+    score: float | None
+    mentions: list[SpanFields]
+    opinions: list[OpinionFields]
+
+
 class RecordFields(TypedDict):
     """A review with its labels. Absent or null `opinions` are not labelled; `[]` is none."""
 
@@ -70,6 +80,7 @@ class RecordFields(TypedDict):
     entities: list[EntityFields]
     targets: NotRequired[list[TargetFields]]
     opinions: NotRequired[list[OpinionFields] | None]
+    about: NotRequired[list[AboutFields] | None]
     unlabelled: NotRequired[list[str] | None]
     labelled_by: NotRequired[str | None]
     error: NotRequired[str | None]

@@ -22,16 +22,18 @@ def is_own_command() -> bool:
 
 @cache
 def register_model() -> None:
-    """Register with `AutoConfig`, `AutoModel` and `pipeline`."""
-    from transformers import AutoConfig, AutoModel
+    """Register with `AutoConfig`, `AutoModel`, `AutoProcessor` and `pipeline`."""
+    from transformers import AutoConfig, AutoModel, AutoProcessor
     from transformers.pipelines import PIPELINE_REGISTRY
 
     from .configuration_dtsa_coref import TASK, DtsaCorefConfig
     from .modeling_dtsa_coref import DtsaCorefModel
     from .pipeline_dtsa_coref import TargetSentimentPipeline
+    from .processing_dtsa_coref import DtsaCorefProcessor
 
     AutoConfig.register(DtsaCorefConfig.model_type, DtsaCorefConfig, exist_ok=True)
     AutoModel.register(DtsaCorefConfig, DtsaCorefModel, exist_ok=True)
+    AutoProcessor.register(DtsaCorefConfig, DtsaCorefProcessor, exist_ok=True)
     PIPELINE_REGISTRY.register_pipeline(
         TASK,
         pipeline_class=TargetSentimentPipeline,
@@ -48,10 +50,13 @@ def register_names() -> None:
     Neither library has a registry, so each one's lookup is wrapped when it is imported. All
     other names pass through.
     """
-    wrapt.register_post_import_hook(
-        lambda module: wrapt.wrap_function_wrapper(module, "dataset_module_factory", _find_dataset),
-        "datasets.load",
-    )
+    for name in ("datasets.load", "datasets.inspect"):
+        wrapt.register_post_import_hook(
+            lambda module: wrapt.wrap_function_wrapper(
+                module, "dataset_module_factory", _find_dataset
+            ),
+            name,
+        )
     wrapt.register_post_import_hook(
         lambda module: wrapt.wrap_function_wrapper(
             module, "evaluation_module_factory", _find_metric

@@ -16,7 +16,7 @@ def bare_encoder(encoder: Any, tokenizer: Any, window: int) -> Callable[[list[st
     """Forward passes alone, on length-sorted batches; tokenising comes first and is not timed."""
     import torch
 
-    from dtsa_coref.pipeline_dtsa_coref import CPU_BATCH_TOKENS, two_at_a_time
+    from dtsa_coref.batching_dtsa_coref import CPU_BATCH, two_at_a_time
     from dtsa_coref.processing_dtsa_coref import token_batches
 
     def prepare(texts: list[str]) -> System:

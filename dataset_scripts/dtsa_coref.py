@@ -102,7 +102,7 @@ class DtsaCoref(datasets.GeneratorBasedBuilder):
     def _info(self) -> datasets.DatasetInfo:
         origin = "Model-written" if self.config.name in BUNDLED else "Real"
         labelled = self.config.name not in UNLABELLED
-        without = ["score", "unlabelled", "labelled_by", "error", "skipped"]
+        without = ["score", "about", "unlabelled", "labelled_by", "error", "skipped"]
         without += [] if labelled else ["language", "entities", "targets", "opinions"]
         return datasets.DatasetInfo(
             description=f"{origin} reviews, {'model-labelled' if labelled else 'unlabelled'}. "

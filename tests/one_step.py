@@ -4,7 +4,7 @@ import os
 import sys
 
 import torch
-from helpers import lesson
+from helpers import lesson, opinion_lesson
 from safetensors.torch import save_file
 from transformers import TrainingArguments
 
@@ -33,7 +33,12 @@ for accumulation in (1, 4 // ranks):
     )
     assert args.world_size == ranks
     DtsaCorefTrainer(
-        model, args, head_learning_rate=1.0, batch_tokens=10_000, train_dataset=lesson()[:4]
+        model,
+        args,
+        head_learning_rate=1.0,
+        batch_tokens=10_000,
+        train_embeddings=True,
+        train_dataset=lesson()[:2] + opinion_lesson()[:2],
     ).train()
     if args.should_save:
         changes = {

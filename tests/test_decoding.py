@@ -5,9 +5,9 @@ import torch
 from helpers import random_record
 
 from dtsa_coref import DtsaCorefModel, DtsaCorefProcessor, validate_record
+from dtsa_coref.batching_dtsa_coref import find_labels
 from dtsa_coref.decoding_dtsa_coref import choose_parents, choose_spans
 from dtsa_coref.opinion_decoding_dtsa_coref import choose_links, pool_spans
-from dtsa_coref.pipeline_dtsa_coref import find_labels
 
 
 def test_the_weaker_edge_of_a_cycle_gives_way():

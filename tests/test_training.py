@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from transformers import AutoModel, pipeline
 
 from dtsa_coref.checkpoints import resolve_model
-from dtsa_coref.training.trainer import TokenBatchSampler
+from dtsa_coref.training.sampler import TokenBatchSampler
 
 
 @pytest.fixture

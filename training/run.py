@@ -4,20 +4,19 @@ import dataclasses
 import hashlib
 import json
 import logging
-import math
 from pathlib import Path
 from typing import Any
 
-import torch
-from transformers import TrainingArguments, set_seed
+from transformers import set_seed
 
 from ..checkpoints import SUMMARY, adapter
+from ..evaluation.analysis import score_records
 from ..evaluation.calibration import UNCALIBRATED, fit_scores
 from ..modeling_dtsa_coref import DtsaCorefModel
-from ..pipeline_dtsa_coref import fastest_dtype
 from ..records_dtsa_coref import Record
 from . import run_folder
 from .data import gather_records, report_unreachable, validation_configs
+from .defaults import training_arguments
 from .settings import TrainingSettings
 from .starting_model import attach_lora, build_model
 from .trainer import DtsaCorefTrainer
@@ -42,16 +41,19 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
 
     set_seed(arguments.get("seed", 42))
     model = build_model(settings, records + validation)
-    args = _training_arguments(settings, arguments, model, records, bool(validation))
+    lora, encoder = attach_lora(model, settings) if settings.lora_rank else (None, None)
+    args = training_arguments(
+        model, records, bool(validation), settings.batch_tokens, output_dir=str(folder), **arguments
+    )
+    _check_metric(args.metric_for_best_model, validation)
     if args.device.type == "cpu":
         # On CPUs, the backward pass of plain attention is faster than that of the fused kind.
         model.encoder.set_attn_implementation("eager")
-    if settings.lora_rank:
-        lora, encoder = attach_lora(model, settings)
     trainer = DtsaCorefTrainer(
         model,
         args,
-        head_learning_rate=settings.head_learning_rate or (7e-4 if _is_new(settings) else 3e-4),
+        head_learning_rate=settings.head_learning_rate,
+        train_embeddings=settings.train_embeddings,
         batch_tokens=settings.batch_tokens,
         train_dataset=records,
         eval_dataset=validation or None,
@@ -85,13 +87,7 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
         summary["validation"] = {k.removeprefix("eval_"): v for k, v in trainer.evaluate().items()}
 
     if args.should_save:
-        run_folder.remove_model(folder)
-        if settings.lora_rank:
-            if encoder:
-                adapter.save_adapter(model, lora, encoder, folder / run_folder.ADAPTER)
-            lora.merge_and_unload()
-        model.save_pretrained(folder)
-        (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
+        _save(folder, model, lora, encoder, summary)
         if not any(key.startswith("save_") for key in arguments):
             run_folder.remove_checkpoints(folder)
         (folder / run_folder.MARKER).unlink()
@@ -102,8 +98,23 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
     return summary
 
 
-def _is_new(settings: TrainingSettings) -> bool:
-    return bool(settings.encoder or settings.head)
+def _save(folder: Path, model: DtsaCorefModel, lora: Any, encoder: Any, summary: Any) -> None:
+    """Write the model whole beside an earlier one, which only then gives way."""
+    with run_folder.replacing_model(folder) as scratch:
+        if encoder:
+            adapter.save_adapter(model, lora, encoder, scratch / run_folder.ADAPTER)
+        if lora:
+            lora.merge_and_unload()
+        model.save_pretrained(scratch)
+        (scratch / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
+
+
+def _check_metric(name: str | None, validation: list[Record]) -> None:
+    """Refuse now a metric that the first evaluation would not have."""
+    labelled = [record for record in validation if record.get("opinions") is not None][:1]
+    known = ["loss", "overall_f1", *score_records(labelled, labelled)]
+    if name and name.removeprefix("eval_") not in known:
+        raise ValueError(f"--metric-for-best-model is {name}; choose one of {', '.join(known)}.")
 
 
 def _public_name(model: str) -> str:
@@ -115,49 +126,6 @@ def _digest(settings: TrainingSettings, arguments: dict[str, Any], records: list
     same_run = dataclasses.replace(settings, overwrite=False, output_dir="")
     described = json.dumps([vars(same_run), arguments, records], sort_keys=True, default=str)
     return hashlib.sha256(described.encode()).hexdigest()
-
-
-def _training_arguments(
-    settings: TrainingSettings,
-    given: dict[str, Any],
-    model: DtsaCorefModel,
-    records: list[Record],
-    has_validation: bool,
-) -> TrainingArguments:
-    """The user's arguments over our defaults."""
-    device = None if given.get("use_cpu") else torch.accelerator.current_accelerator(True)
-    is_narrow = model.config.encoder_config.hidden_size <= 384
-    full_rate = (2.5e-4 if is_narrow else 5e-5) / (1 if _is_new(settings) else 2.5)
-    # A new head needs about 1,500 steps, however few the records; a trained one, far fewer.
-    steps_an_epoch = sum(len(record["text"]) for record in records) / 4 / settings.batch_tokens
-    epochs = math.ceil((1500 if _is_new(settings) else 100) / max(1, steps_an_epoch))
-
-    interval = given.get("save_steps") or given.get("eval_steps")
-    asked = [given.get(key) for key in ("save_strategy", "eval_strategy")]
-    strategy = next((s for s in asked if s not in (None, "no")), "steps" if interval else "epoch")
-    arguments = {
-        "output_dir": settings.output_dir,
-        "learning_rate": 4e-4 if settings.lora_rank else full_rate,
-        "num_train_epochs": min(30 if _is_new(settings) else 10, max(4, epochs)),
-        "warmup_steps": 0.06,
-        "weight_decay": 0.01,
-        "per_device_train_batch_size": 32,
-        "use_cpu": device is None,
-        "bf16": not given.get("fp16")
-        and fastest_dtype(device or torch.device("cpu")) == torch.bfloat16,
-        "save_strategy": strategy,
-        "eval_strategy": strategy if has_validation else "no",
-        "save_steps": interval or 500,
-        "eval_steps": interval or 500,
-        "save_total_limit": 2,
-        "logging_steps": 100,
-        "report_to": "none",
-        "ddp_find_unused_parameters": False,
-        **given,
-    }
-    keeps_best = all(arguments[f"{kind}_strategy"] != "no" for kind in ("save", "eval"))
-    best = {"load_best_model_at_end": True, "metric_for_best_model": "overall_f1"}
-    return TrainingArguments(**{**(best if keeps_best else {}), **arguments})
 
 
 def calibrate_scores(

@@ -2,12 +2,11 @@
 
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from transformers.trainer import TRAINER_STATE_NAME
-from transformers.utils import SAFE_WEIGHTS_NAME
-
-from ..checkpoints import SUMMARY
 
 # Present only while a run is unfinished; holds a digest of its settings and data.
 MARKER = "_unfinished_run"
@@ -58,11 +57,19 @@ def begin(folder: Path, digest: str, resuming: bool) -> None:
     (folder / MARKER).write_text(digest)
 
 
-def remove_model(folder: Path) -> None:
-    """Remove what would otherwise describe an earlier model."""
-    shutil.rmtree(folder / ADAPTER, ignore_errors=True)
-    for name in (SUMMARY, SAFE_WEIGHTS_NAME):
-        (folder / name).unlink(missing_ok=True)
+@contextmanager
+def replacing_model(folder: Path) -> Iterator[Path]:
+    """A scratch folder, whose files replace the earlier model's once they are all written."""
+    scratch = folder / "_new_model"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    try:
+        yield scratch
+        shutil.rmtree(folder / ADAPTER, ignore_errors=True)
+        for path in scratch.iterdir():
+            path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(scratch)
 
 
 def remove_checkpoints(folder: Path) -> None:

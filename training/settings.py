@@ -33,6 +33,8 @@ class TrainingSettings:
             raise ValueError("Nothing to train on. Give --dataset or --train-file.")
         if self.encoder and self.model:
             raise ValueError("Start from --encoder or from --model, not from both.")
+        if self.lora_rank and self.train_embeddings:
+            raise ValueError("--lora-rank leaves the encoder as it is; drop --train-embeddings.")
         if self.lora_rank < 0 or self.batch_tokens < 1:
             raise ValueError(
                 "--lora-rank must not be negative, and --batch-tokens must be positive."

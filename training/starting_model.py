@@ -42,7 +42,6 @@ def build_model(settings: TrainingSettings, records: Sequence[Record]) -> DtsaCo
     if settings.coref_weight is not None and model.config.head != "dual_path":
         raise ValueError("--coref-weight belongs to the paper's model; add --head dual_path.")
 
-    model.get_input_embeddings().requires_grad_(settings.train_embeddings)
     if settings.encoder_dropout is not None:
         for module in model.encoder.modules():
             if isinstance(module, torch.nn.Dropout):
@@ -95,6 +94,7 @@ def _reshape(model: DtsaCorefModel, changes: dict[str, Any]) -> DtsaCorefModel:
     reshaped = DtsaCorefModel(config)
     reshaped.tokenizer = model.tokenizer
     weights, same_head = reshaped.state_dict(), config.head == model.config.head
+    reshaped.has_new_layers = not (same_head and weights.keys() <= model.state_dict().keys())
     layers = {f"head.{layer}": key for layer, key in reshaped.head.label_layers.items()}
     for name, old in model.state_dict().items():
         if name not in weights or not (same_head or name.startswith("encoder.")):
