@@ -160,6 +160,8 @@ class SpanLayer(nn.Module):
 class PairScorer(nn.Module):
     """`(batch, M, K, relations)` logits from an MLP plus a bilinear term for each relation."""
 
+    HIDDEN_AT_ONCE = 2**22
+
     def __init__(self, size: int, relations: int) -> None:
         super().__init__()
         self.hidden, self.relations = size // 2, relations
@@ -171,7 +173,12 @@ class PairScorer(nn.Module):
     def forward(self, vectors: Tensor, partners: Tensor, features: Tensor) -> Tensor:
         own = self.own(vectors).unflatten(-1, (-1, self.hidden))
         other = self.other(partners).unflatten(-1, (-1, self.hidden))
-        hidden = own[:, :, None, 0] + other[:, None, :, 0] + self.features(features * 4)
+        # A segment can have a thousand candidates, whose pairs' hidden states would be gigabytes.
+        rows = max(1, self.HIDDEN_AT_ONCE // other[:, :, 0].numel())
+        pieces = [
+            self.output(F.gelu(a[:, :, None] + other[:, None, :, 0] + self.features(pairs * 4)))
+            for a, pairs in zip(own[:, :, 0].split(rows, 1), features.split(rows, 1), strict=True)
+        ]
         bilinear = torch.einsum("bmrh,bkrh->bmkr", own[:, :, 1:], other[:, :, 1:])
-        scores = self.output(F.gelu(hidden)).float() + bilinear.float() * self.hidden**-0.5
+        scores = torch.cat(pieces, 1).float() + bilinear.float() * self.hidden**-0.5
         return scores + RELATION_PRIOR

@@ -201,9 +201,12 @@ def keep_sure(
         for i, entity in enumerate(entities)
         if entity["sentiment"] is not None and score_of(entity) >= min_score
     }
-    wanted = judged.union(o["entity"] for o in sure if o["entity"] is not None)
-    needed = sorted({ancestor for i in wanted for ancestor in lineage(entities, i)})
-    position: dict[int | None, int] = {old: new for new, old in enumerate(needed)}
+    needed: set[int] = set()
+    for node in (*judged, *(opinion["entity"] for opinion in sure)):
+        while node is not None and node not in needed:
+            needed.add(node)
+            node = entities[node]["parent"]
+    position: dict[int | None, int] = {old: new for new, old in enumerate(sorted(needed))}
     kept = dict(record)
     kept["entities"] = [
         {
@@ -211,7 +214,7 @@ def keep_sure(
             "sentiment": entities[i]["sentiment"] if i in judged else None,
             "parent": position.get(entities[i]["parent"]),
         }
-        for i in needed
+        for i in sorted(needed)
     ]
     if "targets" in record:
         kept["targets"] = derive_targets(kept["entities"])

@@ -10,7 +10,6 @@ import wrapt
 
 ROOT = Path(__file__).parent
 DATASET, METRICS = "dtsa_coref", ("cluster_f1", "opinion_f1")
-METRIC = METRICS[0]
 
 
 def is_own_command() -> bool:

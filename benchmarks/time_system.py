@@ -24,7 +24,7 @@ def bare_encoder(encoder: Any, tokenizer: Any, window: int) -> Callable[[list[st
         rows = [row[start : start + window] for row in ids for start in range(0, len(row), window)]
         batches = [
             tokenizer.pad({"input_ids": [rows[i] for i in batch]}, return_tensors="pt")
-            for batch in token_batches(list(map(len, rows)), CPU_BATCH_TOKENS, len(rows))
+            for batch in token_batches(list(map(len, rows)), CPU_BATCH[0], len(rows), CPU_BATCH[1])
         ]
         forward = torch.inference_mode()(lambda batch: encoder(**batch)[0].shape)
         return lambda _: two_at_a_time(forward, batches)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from .options import add_data_dir, add_model_options, add_output, from_flags
@@ -42,12 +43,27 @@ def run(args: argparse.Namespace) -> None:
     from ..records_dtsa_coref import keep_sure
     from ..reporting.evaluation import print_evaluation
 
-    if args.predictions:
-        predictions = pair_predictions(args.predictions, records)
-        if args.min_score:
-            predictions = [keep_sure(record, args.min_score) for record in predictions]
-    else:
+    labelled = [i for i, row in enumerate(records) if not (row.get("error") or row.get("skipped"))]
+    if not labelled:
+        raise ValueError(f"Every record of {args.file} holds an error, or was not analysed.")
+    if left_out := len(records) - len(labelled):
+        print(
+            f"Left out {left_out:,} records that have no labels, as they were not analysed.",
+            file=sys.stderr,
+        )
+    stored = pair_predictions(args.predictions, records) if args.predictions else None
+    records = [records[index] for index in labelled]
+    if stored is None:
         predictions = load_pipeline(from_flags(ModelOptions, args))(records)
+    else:
+        predictions = [stored[index] for index in labelled]
+        if args.min_score:
+            predictions = [
+                keep_sure(
+                    {"entities": r["entities"], "opinions": r.get("opinions")}, args.min_score
+                )
+                for r in predictions
+            ]
     result = analyse(predictions, records, args.worst)
     if args.output:
         with replacing(Path(args.output)) as scratch:

@@ -23,12 +23,20 @@ def has_coreference(entities: Sequence[Entity]) -> bool:
 
 def score_records(predictions: Sequence[Record], records: Sequence[Record]) -> dict[str, float]:
     """The scores of `cluster_f1` and, if any record labels opinions, those of `opinion_f1`."""
-    return _summarize([_count(*pair) for pair in zip(predictions, records, strict=True)])
+    return _summarize(_count(predictions, records))
 
 
-def _count(prediction: Record, record: Record) -> Counts:
-    targets = metric.count_document(prediction["entities"], record["entities"])
-    return targets, opinion_f1.count_review(prediction, record)
+def _count(predictions: Sequence[Record], records: Sequence[Record]) -> list[Counts]:
+    counts = []
+    for number, (ours, theirs) in enumerate(zip(predictions, records, strict=True), start=1):
+        try:
+            targets = metric.count_document(ours["entities"], theirs["entities"])
+            counts.append((targets, opinion_f1.count_review(ours, theirs)))
+        except ValueError as fault:
+            raise ValueError(
+                f"Cannot score record {theirs.get('id') or number}: {fault}."
+            ) from None
+    return counts
 
 
 def _summarize(counts: Sequence[Counts]) -> dict[str, float]:
@@ -40,7 +48,7 @@ def _summarize(counts: Sequence[Counts]) -> dict[str, float]:
 def analyse(found: Sequence[Record], records: Sequence[Record], worst: int = 10) -> dict[str, Any]:
     """Everything that `dtsa-coref evaluate --json` prints."""
     predictions, references = ([r["entities"] for r in side] for side in (found, records))
-    counts = [_count(*pair) for pair in zip(found, records, strict=True)]
+    counts = _count(found, records)
 
     def by_review(group_of: Callable[[Record], str]) -> dict[str, dict[str, float]]:
         groups = defaultdict(list)
@@ -130,14 +138,13 @@ def _by_target(
 def _lost_targets(prediction: Sequence[Entity], ours: dict, theirs: dict) -> dict[metric.Key, str]:
     """For each reference target that was not found, the first thing that went wrong."""
     judged = [{**entity, "sentiment": "any"} for entity in prediction]
-    paths = [path for spelt in metric.targets_of(judged).values() for path in spelt]
+    paths = [(key[1], path) for key, spelt in metric.targets_of(judged).items() for path in spelt]
     lost = {}
     for key, (expected, *_) in theirs.items():
         if key in ours:
             continue
         stage = 0
-        for path in paths:
-            names = tuple(level.name for level in path)
+        for names, path in paths:
             checks = (
                 names[-1] == key[1][-1] or bool(path[-1].spans & expected[-1].spans),
                 names[-1] == key[1][-1],

@@ -16,6 +16,9 @@ from scipy.optimize import linear_sum_assignment
 Span = tuple[int, int]
 Entities = Sequence[Mapping[str, Any]]
 
+# Scoring pairs every entity of a document with every other.
+MOST_ENTITIES = 2000
+
 _DESCRIPTION = """\
 Scores document-level target sentiment analysis. A target is the path of names down to a judged
 entity, with its sentiment. The strict scores compare names; the cluster scores also accept any
@@ -66,6 +69,11 @@ def _level(entity: Mapping[str, Any]) -> Level:
 
 def targets_of(entities: Entities) -> dict[Key, list[list[Level]]]:
     """A document's set of targets, each with the paths of the entities that spell it."""
+    if len(entities) > MOST_ENTITIES:
+        raise ValueError(
+            f"it has {len(entities):,} entities, above the limit of {MOST_ENTITIES:,}; "
+            "split it into separate reviews"
+        )
     levels = [_level(entity) for entity in entities]
     targets = defaultdict(list)
     for index, entity in enumerate(entities):

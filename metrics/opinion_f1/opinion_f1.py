@@ -21,6 +21,7 @@ Counts = dict[str, tuple[int, int, int]]
 
 MEASURES = ("opinion", "linked", "full", "exact", "topic")
 MOST_WORDS = 12
+MOST_PAIRS = 1_000_000
 
 _DESCRIPTION = """\
 Scores the opinions of reviews: the words that make each judgement, with its sentiment, the entity
@@ -91,8 +92,13 @@ def possible_matches(
     order = sorted(range(len(theirs)), key=lambda j: theirs[j].start)
     starts = [theirs[j].start for j in order]
     longest = max((b.end - b.start for b in theirs), default=0)
-    for i, a in enumerate(ours):
-        for j in order[bisect_left(starts, a.start - longest) : bisect_left(starts, a.end)]:
+    near = [(bisect_left(starts, a.start - longest), bisect_left(starts, a.end)) for a in ours]
+    if sum(high - low for low, high in near) > MOST_PAIRS:
+        raise ValueError(
+            f"over {MOST_PAIRS:,} pairs of its opinions may overlap; remove the repeats"
+        )
+    for i, (a, (low, high)) in enumerate(zip(ours, near, strict=True)):
+        for j in order[low:high]:
             b = theirs[j]
             if b.end <= a.start or a.sentiment != b.sentiment or a.is_too_long:
                 continue
