@@ -23,7 +23,8 @@ from .reviews import ReviewSource
 from .semeval import read_semeval, write_semeval
 from .triplets import kind_of_line, read_triplets
 
-_IN_MARKUP = ("scores", "fields of your own on entities, mentions and opinions")
+_OWN_WITHIN = "fields of your own on entities, mentions and opinions"
+_IN_MARKUP = ("scores", "answers to --about", _OWN_WITHIN)
 _IN_PAPER = (
     *_IN_MARKUP,
     "fields of your own",
@@ -40,7 +41,7 @@ _LOST = {
     "paper": _IN_PAPER,
     "semeval2014": _IN_SEMEVAL,
     "semeval2016": _IN_SEMEVAL,
-    "table": (_IN_MARKUP[1], "fields of your own", "offsets of mentions and opinions"),
+    "table": (_OWN_WITHIN, "fields of your own", "offsets of mentions and opinions"),
 }
 
 
@@ -159,11 +160,12 @@ def _count_parts(record: Record) -> dict[str, int]:
         "roles": sum(entity.get("role") is not None for entity in entities),
         "opinions": len(opinions),
         "offsets of mentions and opinions": len(mentions) + len(opinions),
+        "answers to --about": bool(record.get("about")),
         "languages": bool(record.get("language")),
         "notes on reviews not analysed": bool(record.get("error") or record.get("skipped")),
         "records' other columns": bool(record.get("meta") or record.get("domain")),
         "fields of your own": own([record], RecordFields),
-        "fields of your own on entities, mentions and opinions": (
+        _OWN_WITHIN: (
             own(entities, EntityFields) + own(mentions, SpanFields) + own(opinions, OpinionFields)
         ),
     }

@@ -82,7 +82,8 @@ def to_markup(record: Record, notes: Counter[str]) -> Markup:
                 marks.append(mark)
             links.append(Link(shared[mark], name_of[opinion["entity"]], ABOUT))
 
-    fields = {k: v for k, v in record.items() if k not in ("text", "entities", "targets")}
+    # The targets and the answers in `about` follow from labels that are about to change.
+    fields = {k: v for k, v in record.items() if k not in ("text", "entities", "targets", "about")}
     if fields.get("opinions"):
         fields["opinions"] = []  # It says that they are labelled, should none be left.
     return Markup(record["text"], marks, links, json.dumps(json.loads(to_line(fields))))

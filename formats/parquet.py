@@ -38,7 +38,17 @@ def write_parquet(records: Callable[[], Iterable[Record]], path: Path) -> None:
         while rows := list(islice(remaining, 4096)):
             for place in encoded:
                 _change(rows, place, json.dumps)
-            writer.write_table(pa.Table.from_pylist(rows, schema))
+            writer.write_table(pa.table([_column(rows, field) for field in schema], schema=schema))
+
+
+def _column(rows: list[Record], field: pa.Field) -> pa.Array:
+    try:
+        return pa.array([row.get(field.name) for row in rows], field.type)
+    except (pa.ArrowException, OverflowError) as fault:
+        raise ValueError(
+            f"Parquet cannot hold the field {field.name}, which is not as the record defines it "
+            f"({fault}). Move it under meta, or write .jsonl."
+        ) from None
 
 
 def parquet_rows(file: parquet.ParquetFile) -> Iterator[dict[str, Any]]:
@@ -58,6 +68,7 @@ def _objects(rows: list[Any], place: Place) -> list[dict[str, Any]]:
     for key in place:
         values = (row.get(key) or [] for row in rows)
         rows = [x for value in values for x in (value if isinstance(value, list) else [value])]
+        rows = [row for row in rows if isinstance(row, dict)]
     return rows
 
 

@@ -1,5 +1,6 @@
 """Records with opinions, roles and a language."""
 
+import helpers
 from helpers import random_record, record
 
 from dtsa_coref.records_dtsa_coref import ROLES, SENTIMENTS, TOPICS, make_opinion
@@ -7,12 +8,7 @@ from dtsa_coref.records_dtsa_coref import ROLES, SENTIMENTS, TOPICS, make_opinio
 
 def with_opinions(row, *opinions):
     """Each opinion is `(words, entity, sentiment, topic)`, at the words' first place."""
-    starts = [row["text"].index(words) for words, *_ in opinions]
-    made = [
-        make_opinion(row["text"], (start, start + len(words)), *labels)
-        for start, (words, *labels) in zip(starts, opinions, strict=True)
-    ]
-    return {**row, "opinions": made}
+    return helpers.with_opinions(row, [None] * len(row["entities"]), *opinions)
 
 
 def overpriced(**fields):

@@ -138,3 +138,9 @@ def test_plain_fields_of_ones_own_are_columns_for_any_reader(tmp_path):
     through_parquet([row], tmp_path)
     [read] = parquet.read_table(tmp_path / "out.parquet").to_pylist()
     assert (read["batch"], read["opinions"][0]["checked"]) == (3, True)
+
+
+def test_parquet_refuses_by_name_a_field_that_it_cannot_hold(tmp_path):
+    with pytest.raises(ValueError, match="the field targets"):
+        through_parquet([boots(targets=["boots"])], tmp_path)
+    assert not list(tmp_path.iterdir())
