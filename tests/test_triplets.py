@@ -3,7 +3,6 @@
 import random
 
 import pytest
-import tiny
 from helpers import read_lines
 from transformers import pipeline
 
@@ -42,13 +41,16 @@ def test_exact_f1_is_the_triplet_score(as_records):
     assert scores["exact_f1"] == pytest.approx(2 * len(found & true) / (len(found) + len(true)))
 
 
-def test_a_model_learns_exact_triplets(as_records, encoders, tmp_path):
+def test_a_model_learns_exact_triplets(as_records, cli, encoders, tmp_path):
     lines = [
         (WORDS, [([1], [6, 7], "NEG"), ([4], [6, 7], "NEG"), ([-1], [10], "NEU")]),
         ("The hotel bed was warm but awful .", [([1, 2], [4], "POS"), ([1, 2], [6], "NEG")]),
         ("Great soup , filthy soup .", [([1], [0], "POS"), ([4], [3], "NEG")]),
     ]
     records = as_records("train", lines)
-    tiny.overfit(encoders["roberta"], records).save_pretrained(tmp_path / "model")
+    flags = ["--train-file", tmp_path / "train.jsonl", "--encoder", encoders["roberta"]]
+    flags += ["--learning-rate", 5e-3, "--head-learning-rate", 5e-3, "--encoder-dropout", 0]
+    flags += ["--train-embeddings", "--no-hold-out", "--save-strategy", "no", "--max-steps", 150]
+    cli("train", *flags, "--output-dir", tmp_path / "model")
     analyze = pipeline("target-sentiment", model=str(tmp_path / "model"), dtype="float32")
     assert score(analyze([row["text"] for row in records]), records)["exact_f1"] == 1
