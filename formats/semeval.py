@@ -57,7 +57,7 @@ def _judgements(sentence: Element, shift: int, notes: Counter[str]) -> Iterator[
     def find(words: str, stated: str | None) -> Span | None:
         if words.strip() in _UNSAID:
             return None
-        near = int(stated or 0)
+        near = int(stated) if stated and stated.isdecimal() else 0
         if (span := locate(words, sentence.findtext("text") or "", near)) is None:
             raise LookupError(words)
         notes["offsets corrected"] += span[0] != near

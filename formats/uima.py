@@ -25,7 +25,8 @@ MENTION, LINK, REVIEW = "webanno.custom.Mention", "webanno.custom.Link", "webann
 TYPE_SYSTEM = "TypeSystem.xml"
 MAX_DOCUMENT_BYTES, MAX_NESTED_ZIPS = 1 << 26, 4
 _STRING, _BOOLEAN = "uima.cas.String", "uima.cas.Boolean"
-# Opinions share the layer of mentions, so that one relation layer can link the two.
+# Opinions share the layer of mentions, so that one relation layer can link the two. Its features
+# are in the order of a `Mark`'s fields.
 _FEATURES = {
     MENTION: {
         "isOpinion": _BOOLEAN, "isName": _BOOLEAN, "sentiment": _STRING, "role": _STRING,
@@ -75,9 +76,8 @@ def _to_cas(record: Record, notes: Counter[str]) -> Any:
         return annotation
 
     add(REVIEW, 0, 0, fields=fields)
-    spans = [
-        add(MENTION, *m[:2], **dict(zip(_FEATURES[MENTION], m[2:], strict=True))) for m in marks
-    ]
+    features = [dict(zip(_FEATURES[MENTION], mark[2:], strict=True)) for mark in marks]
+    spans = [add(MENTION, m.start, m.end, **f) for m, f in zip(marks, features, strict=True)]
     for link in links:
         source, target = spans[link.source], spans[link.target]
         ends = {"Governor": source, "Dependent": target}
