@@ -1,95 +1,106 @@
-"""Which names, across many reviews, are the same thing, and which are the reviewed item."""
+"""Which spellings, across many reviews, are the same name."""
 
 import json
-from collections import Counter, defaultdict
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from string import ascii_lowercase
+from typing import Any, NamedTuple
 
 from ..records_dtsa_coref import PRONOUNS
 
-Names = tuple[str, ...]
 Synonyms = Mapping[str, Sequence[str]]
 
 # Keys of the synonyms that overrule which names are the reviewed item.
 ITEM, NOT_ITEM = "item", "not item"
 UNNAMED = "(unnamed)"
+_JOINTS = re.compile(r"(?<!\d)[\s_/'.\u2010-\u2015-]|[\s_/'.\u2010-\u2015-](?!\d)")
+_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 
 
-def fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+class Name(NamedTuple):
+    """A folded name. `english` tells whether its review is English, or of no known language."""
+
+    text: str
+    english: bool = True
 
 
-def read_synonyms(path: str) -> Synonyms:
-    """A JSON object from each name to the list of names that mean the same."""
+def fold(words: str) -> str:
+    """Words in lower case, with single spaces and plain apostrophes."""
+    return " ".join(words.lower().replace("\u2019", "'").split())
+
+
+def read_json(path: str | Path) -> Any:
     try:
-        synonyms = json.loads(Path(path).read_bytes())
-    except ValueError as fault:
+        return json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as fault:
         raise ValueError(f"{path} is not valid JSON: {fault}.") from None
-    if not isinstance(synonyms, dict) or not all(
-        isinstance(names, list) and all(isinstance(name, str) for name in names)
-        for names in synonyms.values()
-    ):
+
+
+def is_word_list(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)
+
+
+def read_synonyms(path: str | Path) -> Synonyms:
+    """A JSON object from each name to the list of names that mean the same."""
+    synonyms = read_json(path)
+    if not isinstance(synonyms, dict) or not all(map(is_word_list, synonyms.values())):
         raise ValueError(f'{path} must look like {{"wifi": ["wi-fi", "internet"]}}.')
     return synonyms
 
 
 class NameMerger:
-    """Maps each path of folded names to its place below the one reviewed item."""
+    """Gives each name its label: the user's word for it, or else its commonest spelling."""
 
-    def __init__(self, paths: Counter[Names], synonyms: Synonyms) -> None:
-        """`paths` counts the entities at each path, judged or not."""
-        uses: Counter[str] = Counter()
-        for path, count in paths.items():
-            uses[path[-1]] += count
+    def __init__(self, uses: Counter[Name], synonyms: Synonyms) -> None:
+        import inflect
+
+        self._singular_noun = cache(inflect.engine().singular_noun)
         given = {fold(key): [fold(name) for name in names] for key, names in synonyms.items()}
-        self._keys = _singulars({*uses, *given, *(n for names in given.values() for n in names)})
+        self._known = {_squeeze(name.text) for name in uses if name.english}
+        self._known.update(_squeeze(n) for key, names in given.items() for n in (key, *names))
         forced, barred = given.pop(ITEM, []), given.pop(NOT_ITEM, [])
-        chosen = {self._keys[name]: key for key, names in given.items() for name in (key, *names)}
-        spellings = defaultdict(list)
-        for name in sorted(self._keys, key=lambda name: (-uses[name], name)):
-            spellings[self._keys[name]].append(name)
-        # Each group goes by the user's name for it, or else by its commonest spelling.
-        self.label = {
-            name: UNNAMED if name in PRONOUNS else chosen.get(key, spellings[key][0])
-            for name, key in self._keys.items()
-        }
 
-        top, parent, child = Counter[str](), Counter[str](), Counter[str]()
-        for path, count in paths.items():
-            (top if len(path) == 1 else child)[self.label[path[-1]]] += count
-            if len(path) == 2:
-                parent[self.label[path[0]]] += count
-        # Terse reviews ("Great location") put a part at the top too, but seldom with children.
-        items = {
-            name
-            for name in top
-            if top[name] > child[name]
-            and (parent[name] >= child[name] or top[name] >= 4 * child[name])
-        }
-        items |= {self.label[name] for name in forced}
-        self._items = items - {self.label[name] for name in barred} - {UNNAMED}
-        self.item_names = sorted(self._items, key=lambda name: (-top[name], name))
+        self._keys = {name: self._key(name) for name in uses}
+        self._labels: dict[str, str] = {}
+        for name in sorted(uses, key=lambda name: (-uses[name], name)):
+            self._labels.setdefault(self._keys[name], name.text)
+        for label, names in given.items():
+            for text in (label, *names):
+                self._labels[self._key(Name(text))] = self._labels[_squeeze(text)] = label
+        self.forced = {self.label(Name(text)) for text in forced}
+        self.barred = {self.label(Name(text)) for text in barred}
 
-    def place(self, path: Names) -> Names:
-        """The labels below the item; empty for the item itself."""
-        below: list[str] = []
-        for depth, name in enumerate(path):
-            label = self.label[name]
-            is_item = label in self._items or (depth == 0 and label == UNNAMED)
-            if not (is_item and not below) and below[-1:] != [label]:
-                below.append(label)
-        return tuple(below)
+    def label(self, name: Name) -> str:
+        if name.text in PRONOUNS:
+            return UNNAMED
+        return self._labels.get(self._keys.get(name) or self._key(name), name.text)
+
+    def aliases(self) -> dict[str, list[str]]:
+        """The other spellings of each label that has some."""
+        others: dict[str, list[str]] = {}
+        for name in self._keys:
+            if (label := self.label(name)) not in (name.text, UNNAMED):
+                others.setdefault(label, []).append(name.text)
+        return others
+
+    def _key(self, name: Name) -> str:
+        """An English plural takes its singular's key, if that is a name too: "bus" stays."""
+        if name.text in PRONOUNS:
+            return UNNAMED
+        start = name.text.rstrip(ascii_lowercase)
+        last = name.text[len(start) :]
+        if name.english and len(last) > 2 and not last.endswith("ss"):
+            singular = _squeeze(start + (self._singular_noun(last) or last))
+            if singular in self._known and singular not in PRONOUNS:
+                return singular
+        return _squeeze(name.text)
 
 
-def _singulars(names: set[str]) -> dict[str, str]:
-    """Each name's singular, where that is among the names too: "glass" is no plural of "glas"."""
-    import inflect
-
-    engine = inflect.engine()
-    singulars = {}
-    for name in names:
-        start, space, last = name.rpartition(" ")
-        is_word = last.isalpha() and name not in PRONOUNS and not last.endswith("ss")
-        singular = start + space + ((is_word and engine.singular_noun(last)) or last)  # type: ignore[arg-type]
-        singulars[name] = singular if singular in names and singular not in PRONOUNS else name
-    return singulars
+def _squeeze(text: str) -> str:
+    """What "wi-fi" shares with "wifi", "décor" with "decor", and "colour" with "color"."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return re.sub(r"(?<=\w\w)our", "or", _JOINTS.sub("", plain)) or text

@@ -2,149 +2,271 @@
 
 import base64
 import hashlib
-import heapq
 import json
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from itertools import zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from .review import cut_text
-from .rollup import Node, Quote, Summary, weight
+import numpy as np
+from scipy import sparse
+
+from .columns import Codes
+from .facts import Grouping
+from .nodes import Node
+from .sample import quoting_order
+from .summary import Summary, members_of
+from .tallies import Subject, count_by, quoted_span
+from .themes import NO_REASON, Theme
 
 ASSETS = Path(__file__).parent / "assets"
-NODE_BYTES, QUOTE_BYTES = 4_000_000, 5_000_000
-MAX_GROUPS, QUOTES_A_NODE, QUOTE_CHARACTERS = 200, 60, 600
-
-
-def _to_json(value: Any) -> str:
-    """JSON that cannot end its script element."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _size(value: Any) -> int:
-    return 1 + len(_to_json(value).encode("utf-8", "replace"))
+SCRIPTS = ("model.js", "parts.js", "lists.js", "detail.js", "app.js")
+# Quotes get what the other parts leave of the data's bytes.
+DATA_BYTES, THEME_BYTES, TREE_BYTES = 9_700_000, 1_300_000, 700_000
+GROUP_BYTES, TREND_BYTES, HOTSPOT_BYTES = 1_300_000, 400_000, 200_000
+MOST_GROUPS, PHRASES, NAME_CHARACTERS = 2000, 12, 200
 
 
 def to_html(summary: Summary, title: str = "Reviews") -> str:
     """The report's page. It loads nothing, and stays under 10 MB."""
-    largest = summary.groups.most_common(MAX_GROUPS) if summary.group_by else []
-    groups = sorted(largest, key=lambda group: _natural_order(group[0]))
-    group_index = {name: index for index, (name, _) in enumerate(groups)}
-    # A parent is in at least as many reviews as its child, so it comes first.
-    everything = sorted(summary.root.walk(), key=lambda node: (-node.within, len(node.path)))
-    rows = _node_rows(everything, summary.labels, group_index)
-    data = {
-        "labels": summary.labels,
-        "reviews": summary.reviews,
-        "failed": summary.failed,
-        "itemNames": summary.item_names[:12],
-        "moreItemNames": max(0, len(summary.item_names) - 12),
-        "groupBy": summary.group_by,
-        "groups": [(name[:200], reviews) for name, reviews in groups],
-        "omittedGroups": len(summary.groups) - len(groups) if summary.group_by else 0,
-        "omittedNodes": len(everything) - len(rows),
-        "nodes": rows,
-        "quotes": _sample_quotes(everything[: len(rows)], summary.labels, group_index),
-    }
-    script = (ASSETS / "report.js").read_text(encoding="utf-8")
+    script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
     return Template((ASSETS / "report.html").read_text(encoding="utf-8")).substitute(
         title=escape(title),
         style=(ASSETS / "report.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=_to_json(data),
+        data=_to_json(_PageData(summary).build()),
     )
 
 
-def _natural_order(name: str) -> tuple[bool, int, str]:
-    return not name.isdecimal(), len(name) if name.isdecimal() else 0, name
+def _to_json(value: Any) -> str:
+    """JSON that cannot end its script element."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
-def _node_rows(nodes: list[Node], labels: list[str], groups: dict[str, int]) -> list[list[Any]]:
-    """`[name, parent, tally, {group: tally}]` for as many nodes as fit.
+def _size(value: Any) -> int:
+    return 1 + len(_to_json(value).encode())
 
-    A tally is the count of each label, then the weights of the complaint and of the praise.
+
+def _fitting(rows: Iterable[Any], room: int) -> list[Any]:
+    """The first rows that fit in so many bytes."""
+    kept = []
+    for row in rows:
+        if (room := room - _size(row)) < 0:
+            break
+        kept.append(row)
+    return kept
+
+
+class _PageData:
+    """What assets/model.js reads. Topics, themes, things and nodes are numbered in that order."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary, self.labels = summary, summary.labels
+        self.evidence = summary.root.tallies.evidence
+        self.topics = _fitting(map(self._theme, summary.topics), THEME_BYTES // 10)
+
+        # A complaint is worth more room than praise in as many reviews.
+        themes = sorted(
+            dict.fromkeys(summary.complaints + summary.praise),
+            key=lambda t: -max(3 * (counts := t.counts)["negative"], counts["positive"]),
+        )
+        self.themes = _fitting(map(self._theme, themes), THEME_BYTES)
+        nodes = _main_branches(summary.root)
+        self.tree = _fitting(self._tree_rows(nodes), TREE_BYTES)
+        self.omitted = {
+            "themes": len(themes) - len(self.themes) + len(summary.topics) - len(self.topics),
+            "nodes": len(nodes) - len(self.tree),
+        }
+        nodes = nodes[: len(self.tree)]
+        things = list(dict.fromkeys(node.thing for node in nodes if node.thing))
+        self.kinds: list[Sequence[Subject]] = [
+            summary.topics[: len(self.topics)],
+            themes[: len(self.themes)],
+            things,
+            nodes,
+        ]
+        self.number = {subject: number for number, subject in enumerate(chain(*self.kinds))}
+
+    def build(self) -> dict[str, Any]:
+        summary = self.summary
+        spots = summary.hotspots + summary.topic_hotspots
+        rows = (
+            [self.number[spot.theme], spot.column, spot.group, spot.inside, spot.elsewhere]
+            for spot in spots
+            if spot.theme in self.number
+        )
+        hotspots = _fitting(rows, HOTSPOT_BYTES)
+        data = {
+            "labels": self.labels,
+            "reviews": summary.reviews,
+            "notAnalysed": summary.not_analysed,
+            "notes": summary.notes,
+            "where": summary.where,
+            "noReason": NO_REASON,
+            "itemNames": [name[:NAME_CHARACTERS] for name in summary.item_names[:12]],
+            "ratings": summary.ratings and [summary.ratings.column, summary.ratings.reviews],
+            "topics": self.topics,
+            "themes": self.themes,
+            "tree": self.tree,
+            "timeline": summary.timeline and self._timeline(summary.timeline),
+            "groupings": [self._grouping(grouping) for grouping in summary.groupings],
+            "hotspots": hotspots,
+            "omitted": self.omitted | {"hotspots": len(spots) - len(hotspots)},
+        }
+        return data | self._quotes(DATA_BYTES - _size(data))
+
+    def _counts(self, subject: Subject) -> list[int]:
+        counts = subject.counts
+        return [counts[label] for label in self.labels]
+
+    def _theme(self, theme: Theme) -> list[Any]:
+        """`[name, thing, topic, counts, phrases by label, cost, rise]`, less what is empty."""
+        counts = self._counts(theme)
+        phrases = [
+            theme.phrases(label, PHRASES) if count else []
+            for label, count in zip(self.labels, counts, strict=True)
+        ]
+        row = [theme.name, theme.thing, theme.topic, counts, phrases]
+        if theme.cost or theme.rise:
+            cost = theme.cost and [round(float(figure), 3) for figure in theme.cost]
+            row += [cost, theme.rise]
+        return row
+
+    def _tree_rows(self, nodes: list[Node]) -> Iterator[list[Any]]:
+        """`[name, parent, counts, thing]`; a thing's first row adds its counts and spellings."""
+        rows, things = {node.path: row for row, node in enumerate(nodes)}, Codes[Node | None]()
+        for node in nodes:
+            is_first = node.thing not in things
+            parent = rows[node.path[:-1]] if node.path else -1
+            row = [node.name[:NAME_CHARACTERS], parent, self._counts(node), things[node.thing]]
+            if is_first and node.thing:
+                spellings = self.summary.aliases.get(node.name, [])[:20]
+                row += [self._counts(node.thing), spellings, int(node.is_rival)]
+            yield row
+
+    def _timeline(self, timeline: Grouping) -> dict[str, Any]:
+        """A subject's trend is `[subject, period, reviews, period, reviews...]`."""
+
+        def trends() -> Iterator[list[int]]:
+            for kind in filter(None, self.kinds[:2]):
+                table = count_by(members_of(kind, "negative"), timeline)
+                for row in np.flatnonzero(np.diff(table.indptr)):
+                    span = slice(table.indptr[row], table.indptr[row + 1])
+                    cells = np.column_stack([table.indices[span], table.data[span]])
+                    yield [self.number[kind[row]], *cells.ravel().tolist()]
+
+        return {
+            "column": timeline.column,
+            "period": timeline.period,
+            "names": timeline.names,
+            "sizes": timeline.sizes.tolist(),
+            "complaints": self.summary.trend(self.summary.complaints),
+            "trends": _fitting(trends(), TREND_BYTES),
+        }
+
+    def _grouping(self, grouping: Grouping) -> dict[str, Any]:
+        """A group is `[index, name, reviews, [subject, reviews...] for each label]`."""
+        kinds = list(filter(None, self.kinds))
+        tables = [
+            sparse.vstack([count_by(members_of(kind, label), grouping) for kind in kinds], "csc")
+            for label in self.labels
+        ]
+
+        def row(group: int) -> list[Any]:
+            spans = [slice(table.indptr[group], table.indptr[group + 1]) for table in tables]
+            cells = [
+                np.column_stack([table.indices[span], table.data[span]]).ravel().tolist()
+                for table, span in zip(tables, spans, strict=True)
+            ]
+            return [group, grouping.names[group], int(grouping.sizes[group]), cells]
+
+        spots = self.summary.hotspots + self.summary.topic_hotspots
+        hot = {spot.group for spot in spots if spot.column == grouping.column}
+        largest = np.argsort(-grouping.sizes, kind="stable").tolist()
+        wanted = islice(sorted(largest, key=lambda g: grouping.names[g] not in hot), MOST_GROUPS)
+        groups = _fitting(map(row, wanted), GROUP_BYTES // len(self.summary.groupings))
+        omitted = len(grouping.names) - len(groups)
+        return {"column": grouping.column, "groups": sorted(groups), "omitted": omitted}
+
+    def _quotes(self, room: int) -> dict[str, Any]:
+        """A review is `[id, text, rating, period, groups, marks]`; see `_Marks` for the last."""
+        summary, reviews, phrases = self.summary, [], Codes[str]()
+        order = quoting_order(summary, self.kinds[:3])
+        # No review takes fewer bytes than this, so the rest could never fit.
+        order = order[: room // 50]
+        marks, misses = _Marks(self, order), 0
+        for review in order:
+            review_id, text = self.evidence.texts[review]
+            stars = summary.ratings.stars[review] if summary.ratings else np.nan
+            known = len(phrases)
+            row = [
+                review_id[:NAME_CHARACTERS],
+                text,
+                float(stars) if np.isfinite(stars) else None,
+                int(summary.timeline.index[review]) if summary.timeline else -1,
+                [(g.name_of(review) or "")[:NAME_CHARACTERS] for g in summary.groupings],
+                marks.of(review, text, phrases),
+            ]
+            size = _size([row, list(islice(reversed(phrases), len(phrases) - known))])
+            if size <= room:
+                room -= size
+                reviews.append(row)
+                continue
+            while len(phrases) > known:
+                phrases.popitem()
+            if (misses := misses + 1) > 100:
+                break
+        return {"quoted": reviews, "phrases": list(phrases)}
+
+
+class _Marks:
+    """A review's judgements: `[phrase, sentence, opinion, thing, subject, label, subject...]`.
+
+    The sentence, the opinion and the thing take two offsets each, in code points.
     """
 
-    def tally(counts: Any) -> list[float]:
-        weights = (weight(counts[label], counts.total()) for label in ("negative", "positive"))
-        return [*(counts[label] for label in labels), *(round(w, 2) or 0 for w in weights)]
-
-    index_of = {node.path: index for index, node in enumerate(nodes)}
-    rows, used = [], 0
-    for node in nodes:
-        by_group = node.counts_by_group() if groups else {}
-        row = [
-            node.name,
-            index_of[node.path[:-1]] if node.path else -1,
-            tally(node.counts),
-            {groups[group]: tally(counts) for group, counts in by_group.items() if group in groups},
-        ]
-        used += _size(row)
-        if used > NODE_BYTES:
-            break
-        rows.append(row)
-    return rows
-
-
-def _varied(node: Node) -> list[Quote]:
-    """The surest quotes, taking each sentiment, and within it each group, in turn."""
-
-    def in_turn(lists: list[list[Quote]]) -> list[Quote]:
-        return [quote for turn in zip_longest(*lists) for quote in turn if quote is not None]
-
-    strata: dict[str, dict[str, list[Quote]]] = defaultdict(lambda: defaultdict(list))
-    for quote in node.quotes:
-        strata[quote.sentiment][quote.group].append(quote)
-    by_sentiment = [
-        in_turn(
-            [
-                heapq.nlargest(QUOTES_A_NODE, quotes, key=lambda quote: quote.score)
-                for quotes in sorted(groups.values(), key=len, reverse=True)
+    def __init__(self, page: _PageData, reviews: list[int]) -> None:
+        self._phrases = page.evidence.phrases
+        is_wanted = np.zeros(len(page.evidence.outcomes), bool)
+        is_wanted[reviews] = True
+        label_of = np.array([(page.labels + [s]).index(s) for s in page.evidence.sentiments])
+        parts = [np.zeros((0, 8), np.intc)]
+        for kind in filter(None, page.kinds[:3]):
+            tallies = kind[0].tallies
+            numbers = np.full(len(tallies.counts), -1)
+            numbers[[subject.index for subject in kind]] = [page.number[s] for s in kind]
+            subject, sentiment = tallies.cells()
+            kept = is_wanted[tallies.table["review"][tallies.rows]] & (numbers >= 0)[subject]
+            rows = tallies.table[tallies.rows[kept]]
+            fields = [
+                rows[f] for f in ("review", "phrase", "start", "end", "thing_start", "thing_end")
             ]
-        )
-        for groups in strata.values()
-    ]
-    return in_turn(by_sentiment)[:QUOTES_A_NODE]
+            part = np.column_stack([*fields, numbers[subject[kept]], label_of[sentiment[kept]]])
+            # Where a review judges a subject twice, the page quotes the first that it is given.
+            parts.append(part[np.argsort(-rows["score"], kind="stable")].astype(np.intc))
+        table = np.concatenate(parts)
+        self._table = table[np.argsort(table[:, 0], kind="stable")]
+        self._reviews = self._table[:, 0].copy()
+
+    def of(self, review: int, text: str, phrases: Codes[str]) -> list[list[int]]:
+        first, last = np.searchsorted(self._reviews, np.array([review, review + 1], np.intc))
+        marks: dict[tuple[int, ...], list[int]] = {}
+        for _, phrase, *spans, subject, label in self._table[first:last].tolist():
+            if (key := tuple(spans)) not in marks:
+                sentence = quoted_span(text, (spans[0], spans[1]), (spans[2], spans[3]))
+                marks[key] = [phrases[self._phrases[phrase]], *sentence, *spans]
+            marks[key] += [subject, label]
+        return list(marks.values())
 
 
-def _sample_quotes(nodes: list[Node], labels: list[str], groups: dict[str, int]) -> list[list[Any]]:
-    """For each node, `[id, label, group, pieces]`. The budget goes where the reviews are."""
-
-    def claims() -> Iterator[tuple[float, int, Quote]]:
-        for index, node in enumerate(nodes):
-            for rank, quote in enumerate(_varied(node), start=1):
-                yield rank / node.reviews, index, quote
-
-    sampled: list[list[Any]] = [[] for _ in nodes]
-    used = 3 * len(nodes)
-    for _, index, quote in sorted(claims(), key=lambda claim: claim[:2]):
-        row = [
-            quote.id[:80],
-            labels.index(quote.sentiment),
-            groups.get(quote.group),
-            _excerpt(quote),
-        ]
-        used += _size(row)
-        if used > QUOTE_BYTES:
-            break
-        sampled[index].append(row)
-    return sampled
-
-
-def _excerpt(quote: Quote) -> list[str]:
-    """Plain and highlighted pieces in turn; of a long review, those around the first mention."""
-    text, first = quote.text, min(quote.spans, default=(0, 0))[0]
-    start = max(0, min(first - QUOTE_CHARACTERS // 3, len(text) - QUOTE_CHARACTERS))
-    if start:
-        start = text.find(" ", start, first) + 1 or start
-    end = start + QUOTE_CHARACTERS
-    marks = [(a - start, b - start, True) for a, b in quote.spans if b <= end]
-    pieces = [piece for piece, _ in cut_text(text[start:end], marks)]
-    pieces[0] = "\u2026" * (start > 0) + pieces[0]
-    pieces[-1] += "\u2026" * (end < len(text))
-    return pieces
+def _main_branches(root: Node) -> list[Node]:
+    """Every node, the most judged first, but never before its parent."""
+    nodes = list(root.walk())
+    peaks: dict[Node, int] = {}
+    for node in reversed(nodes):
+        peaks[node] = max([node.reviews, *(peaks[child] for child in node.children)])
+    return sorted(nodes, key=lambda node: -peaks[node])

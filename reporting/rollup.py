@@ -1,194 +1,159 @@
-"""Many reviews as one tree, with counts of reviews."""
+"""Many reviews as one summary."""
 
-import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from ..records_dtsa_coref import Record, lineage, score_of
-from .names import NameMerger, Names, Synonyms, fold
+from scipy import sparse
 
-NO_GROUP = "(none)"
+from ..records_dtsa_coref import SENTIMENTS, Record
+from .evidence import FAILED, WITHOUT_OPINIONS, Evidence
+from .facts import Facts, Ratings
+from .names import Synonyms
+from .nodes import grow
+from .own_themes import OwnThemes, rules_of
+from .places import Places
+from .significance import FEWEST_REVIEWS, find_costs, find_excesses, find_rises
+from .summary import Hotspot, Summary, members_of
+from .themes import Theme, gather
 
-
-class Quote(NamedTuple):
-    """One review's verdict on one thing, with the offsets of the words that refer to it."""
-
-    id: str
-    text: str
-    group: str
-    sentiment: str
-    score: float
-    spans: tuple[tuple[int, int], ...]
-
-
-@dataclass
-class Node:
-    """A thing that reviews judge. Each review counts once, as mixed if it judges both ways."""
-
-    name: str
-    path: Names
-    quotes: list[Quote] = field(default_factory=list, repr=False)
-    children: list["Node"] = field(default_factory=list, repr=False)
-    counts: Counter[str] = field(default_factory=Counter)
-    # Reviews that judge this thing or anything below it.
-    within: int = 0
-
-    @property
-    def reviews(self) -> int:
-        return len(self.quotes)
-
-    def counts_by_group(self) -> dict[str, Counter[str]]:
-        groups: dict[str, Counter[str]] = defaultdict(Counter)
-        for quote in self.quotes:
-            groups[quote.group][quote.sentiment] += 1
-        return dict(sorted(groups.items()))
-
-    def walk(self) -> Iterator["Node"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-
-def weight(count: int, total: int) -> float:
-    """How much `count` of `total` verdicts matter: their number times their share's lower bound.
-
-    The bound is Wilson's, at 95%, so 2 of 2 weighs 0.7 and 180 of 200 weighs 153.
-    """
-    if not count:
-        return 0.0
-    z2 = 1.96**2
-    spread = math.sqrt(z2 * (count * (total - count) / total + z2 / 4))
-    return count * (count + z2 / 2 - spread) / (total + z2)
-
-
-@dataclass
-class Summary:
-    """The tree, whose root is the reviewed item. `failed` rows held an error, and are left out."""
-
-    root: Node
-    reviews: int
-    failed: int
-    labels: list[str]
-    item_names: list[str]
-    group_by: str | None
-    groups: Counter[str]
-
-    def top(self, sentiment: str, count: int = 10, group: str | None = None) -> list[Node]:
-        """The things below the item that most deserve attention for this sentiment."""
-
-        def merit(node: Node) -> float:
-            counts = node.counts
-            if group is not None:
-                counts = Counter(quote.sentiment for quote in node.quotes if quote.group == group)
-            return weight(counts[sentiment], counts.total())
-
-        merits = [(merit(node), node) for node in self.root.walk() if node.path]
-        return [node for m, node in sorted(merits, key=lambda pair: -pair[0])[:count] if m > 0]
-
-    def table(self) -> Iterator[list[Any]]:
-        """A header, then a row for each node; with `group_by`, for each node and group."""
-        grouping = ["group"] if self.group_by else []
-        yield ["path", *grouping, "reviews", *self.labels]
-        for node in self.root.walk():
-            path = " > ".join((self.root.name, *node.path))
-            for group, counts in (node.counts_by_group() or {"": node.counts}).items():
-                cells = [counts[label] for label in self.labels]
-                yield [path, *([group] if grouping else []), counts.total(), *cells]
+# Time grows with the cube of the number of complaints that get a cost.
+MOST_COSTS = 1000
 
 
 def roll_up(
     records: Iterable[Record],
     *,
-    group_by: str | None = None,
+    group_by: str | Sequence[str] | None = None,
     period: str | None = None,
     synonyms: Synonyms | None = None,
     min_score: float = 0.0,
+    where: str | Sequence[str] | None = None,
+    themes: OwnThemes | None = None,
+    date_column: str | None = None,
+    date_order: str | None = None,
+    rating_column: str | None = None,
 ) -> Summary:
-    """Merge the targets of all records into one tree.
+    """Count the complaints and the praise of all records, which are read once.
 
     ```python
-    summary = roll_up(analyze(reviews))
-    for node in summary.top("negative"):
-        print(node.path, node.counts["negative"], "of", node.reviews)
+    summary = roll_up(analyze(reviews), where="rating<=2", group_by="product")
+    for theme in summary.complaints[:5]:
+        print(theme.name, theme.counts["negative"], theme.phrases())
     ```
 
-    `group_by` is `"domain"` or a column under `meta`; `period` ("month" or "year") cuts its dates.
+    The options are the flags of `dtsa-coref report`. A column is a key of `meta`, or one of
+    `id`, `domain`, `language` and `text`.
     """
-    paths: Counter[Names] = Counter()
-    groups: Counter[str] = Counter()
-    columns: dict[str, None] = {}
-    verdicts: list[list[tuple[Names, Quote]]] = []
-    failed = 0
-    for number, record in enumerate(records, start=1):
-        if record.get("error"):
-            failed += 1
-            continue
-        group = _group_of(record, group_by, period, columns) if group_by else NO_GROUP
-        groups[group] += 1
-        entities, review = record["entities"], str(record.get("id") or number)
-        names = [fold(entity["name"]) for entity in entities]
-        verdicts.append([])
-        for index, entity in enumerate(entities):
-            path = tuple(names[i] for i in lineage(entities, index))
-            paths[path] += 1
-            if entity["sentiment"] is not None and (score := score_of(entity)) >= min_score:
-                spans = tuple((mention["start"], mention["end"]) for mention in entity["mentions"])
-                quote = Quote(review, record["text"], group, entity["sentiment"], score, spans)
-                verdicts[-1].append((path, quote))
-    if group_by and groups and set(groups) == {NO_GROUP}:
-        listed = ", ".join(columns) or "none"
-        raise ValueError(f'The records have no values in a column "{group_by}". Columns: {listed}.')
+    own = rules_of(themes or {})
+    facts = Facts(_listed(where), _listed(group_by), date_column, rating_column, period, date_order)
+    evidence = Evidence(records, facts.table, min_score)
+    analysed = evidence.outcomes < FAILED
+    passes = facts.select(analysed)
+    counted = passes & analysed
+    groupings, timeline, ratings = facts.groupings(), facts.timeline(), facts.ratings()
 
-    merger = NameMerger(paths, synonyms or {})
-    root = _grow(verdicts, {path: merger.place(path) for path in paths})
-    root.name = next(iter(merger.item_names), "item")
-    used = {label for node in root.walk() for label in node.counts}
-    usual = ["positive", "mixed", "negative"]
-    labels = (usual if used & set(usual) or not used else []) + sorted(used - set(usual))
-    return Summary(root, len(verdicts), failed, labels, merger.item_names, group_by, groups)
+    # Names are merged over the whole file, so that they are the same under every condition.
+    places = Places(evidence.positions, evidence.uses(analysed), synonyms or {})
+    item, item_names = places.name_item(evidence.uses(counted))
+    root, things = grow(evidence, places, counted, item)
+    all_themes, topics = gather(evidence, places, counted, item, own)
+
+    outcomes = Counter(evidence.outcomes[passes].tolist())
+    skipped = {name: outcomes[i] for i, name in enumerate(evidence.skipped_languages, FAILED + 1)}
+    others = sorted(set(evidence.sentiments) - set(SENTIMENTS))
+    uses_usual = not others or any(
+        (table["sentiment"] < len(SENTIMENTS)).any()
+        for table in (evidence.verdicts, evidence.opinions)
+    )
+    summary = Summary(
+        reviews=int(counted.sum()),
+        failed=outcomes[FAILED],
+        skipped=+Counter(skipped),
+        where=_listed(where),
+        labels=["positive", "mixed", "negative"] * uses_usual + others,
+        root=root,
+        things=things,
+        item_names=item_names,
+        aliases=places.merger.aliases(),
+        complaints=_commonest(all_themes, "negative"),
+        praise=_commonest(all_themes, "positive"),
+        topics=sorted(topics, key=lambda t: (-t.counts["negative"], -t.counts.total(), t.name)),
+        groupings=groupings,
+        timeline=timeline,
+        ratings=ratings,
+        notes=[],
+    )
+    summary.notes += [*_left_out(summary, len(passes), outcomes[WITHOUT_OPINIONS]), *facts.notes]
+    summary.notes += [
+        f'No opinion fits the theme "{t.name}".' for t in all_themes[: len(own)] if not t.counts
+    ]
+    if others:
+        summary.notes.append(f"Neither complaints nor praise: the labels {', '.join(others)}.")
+    _add_findings(summary)
+    return summary
 
 
-def _group_of(record: Record, column: str, period: str | None, seen: dict[str, None]) -> str:
-    values: Record = {key: record[key] for key in ("id", "domain") if key in record}
-    values.update(record.get("meta") or {})
-    seen.update(dict.fromkeys(values))
-    key = column if column in values else next((k for k in values if fold(k) == fold(column)), "")
-    if values.get(key) in (None, ""):
-        return NO_GROUP
-    value = str(values[key]).strip()
-    if period is None:
-        return value
-    if not (date := re.match(r"(\d{4})[-/](\d\d)\b", value)):
-        raise ValueError(
-            f"Record {record.get('id')} has {column} {value!r}; --period needs dates that start "
-            "with the year, such as 2026-03-31."
+def _listed(value: str | Sequence[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or ())
+
+
+def _commonest(themes: list[Theme], sentiment: str) -> list[Theme]:
+    if not themes:
+        return []
+    tallies = themes[0].tallies
+    counts = tallies.counts[:, tallies.evidence.sentiments.index(sentiment)].tolist()
+    return sorted((t for t in themes if counts[t.index]), key=lambda t: (-counts[t.index], t.name))
+
+
+def _left_out(summary: Summary, rows: int, without_opinions: int) -> Iterable[str]:
+    if summary.where:
+        passing = summary.reviews + summary.not_analysed
+        yield f"Rows where {' and '.join(summary.where)}: {passing:,} of {rows:,}."
+    if summary.failed:
+        yield f"Rows that hold an error, left out of every figure: {summary.failed:,}."
+    if skipped := summary.skipped:
+        languages = [f"{name} {count:,}" for name, count in skipped.most_common(6)]
+        listed = ", ".join(languages) + (" and others" if len(skipped) > 6 else "")
+        yield (
+            f"Reviews in a language that the model does not read, left out of every figure: "
+            f"{skipped.total():,} ({listed}). predict --model multilingual reads other languages."
         )
-    return date[1] if period == "year" else f"{date[1]}-{date[2]}"
+    if without_opinions:
+        yield (
+            f"Records without opinions, which give things but no topics or phrases: "
+            f"{without_opinions:,}. Run predict again to get them."
+        )
 
 
-def _grow(verdicts: list[list[tuple[Names, Quote]]], places: dict[Names, Names]) -> Node:
-    nodes: dict[Names, Node] = {(): Node("", ())}
-    for review in verdicts:
-        merged: dict[Names, Quote] = {}
-        for path, quote in review:
-            if earlier := merged.get(places[path]):
-                sentiment = quote.sentiment if quote.sentiment == earlier.sentiment else "mixed"
-                score = min(quote.score, earlier.score)
-                quote = quote._replace(
-                    sentiment=sentiment, score=score, spans=earlier.spans + quote.spans
-                )
-            merged[places[path]] = quote
-        for path in sorted({p[:depth] for p in merged for depth in range(len(p) + 1)}):
-            if path not in nodes:
-                nodes[path] = Node(path[-1], path)
-                nodes[path[:-1]].children.append(nodes[path])
-            nodes[path].within += 1
-        for path, quote in merged.items():
-            nodes[path].quotes.append(quote)
-            nodes[path].counts[quote.sentiment] += 1
-    for node in nodes.values():
-        node.children.sort(key=lambda child: (-child.within, child.name))
-    return nodes[()]
+def _add_findings(summary: Summary) -> None:
+    """Give themes and topics their costs and rises, and the summary its hot spots."""
+    themes = [t for t in summary.complaints if t.counts["negative"] >= FEWEST_REVIEWS]
+    topics = [t for t in summary.reasons if t.counts["negative"] >= FEWEST_REVIEWS]
+    if summary.ratings:
+        _add_costs(summary.complaints, min(len(themes), MOST_COSTS), summary.ratings)
+        _add_costs(summary.reasons, len(topics), summary.ratings)
+    if not (tested := themes + topics):
+        return
+    kinds = [members_of(kind, "negative") for kind in (themes, topics) if kind]
+    members = sparse.vstack(kinds, format="csr")
+    if summary.timeline:
+        for theme, rise in zip(tested, find_rises(members, summary.timeline), strict=True):
+            theme.rise = rise
+    excesses = find_excesses(members, summary.groupings)
+    for row, *place in sorted(excesses, key=lambda excess: -excess.inside.reviews):
+        spots = summary.hotspots if row < len(themes) else summary.topic_hotspots
+        spots.append(Hotspot(tested[row], *place))
+
+
+def _add_costs(complaints: list[Theme], common: int, ratings: Ratings) -> None:
+    """The `common` first get a cost. The rest are allowed for too, pooled by topic."""
+    if not common or not ratings.reviews:
+        return
+    rare: dict[str | None, list[Theme]] = {}
+    for theme in complaints[common:]:
+        rare.setdefault(theme.topic, []).append(theme)
+    pools = [members_of(pool, "negative").sum(axis=0)[None] > 0 for pool in rare.values()]
+    rows = [members_of(complaints[:common], "negative"), *map(sparse.csr_array, pools)]
+    costs = find_costs(sparse.vstack(rows, format="csr"), ratings.stars)
+    for theme, cost in zip(complaints[:common], costs, strict=False):
+        theme.cost = cost

@@ -1,0 +1,172 @@
+"""One pass over the records, into arrays of numbers, so that a million of them fit in memory."""
+
+import json
+import re
+import threading
+import weakref
+from array import array
+from collections.abc import Iterable, Sequence
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from ..records_dtsa_coref import Entity, Opinion, Record, score_of
+from .columns import Codes, Table
+from .names import fold
+from .places import Position
+
+# One opinion, or one entity's verdict. `start` and `end` are the opinion's words, and the last two
+# are the thing's mention nearest to them; equal offsets mean that there are none.
+ROW = np.dtype(
+    [
+        (name, np.intc)
+        for name in (
+            "review", "position", "sentiment", "topic", "phrase", "score",
+            "start", "end", "thing_start", "thing_end",
+        )
+    ]
+)  # fmt: skip
+# What became of a record. Higher codes are the languages for which it was skipped.
+ANALYSED, WITHOUT_OPINIONS, FAILED = 0, 1, 2
+TEXT_BYTES_IN_MEMORY = 50_000_000
+
+_UNMENTIONED_ITEM = Position(None, "it", True, "item", False)
+_POINTING = re.compile(r"\b(this|these)\b", re.IGNORECASE)
+_NO_SPAN = {"start": 0, "end": 0}
+
+
+class Texts:
+    """The reviews' ids and texts, which move to a temporary file once they are many."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(TEXT_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._edges = array("q", [0])
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def append(self, review_id: str, text: str) -> None:
+        written = self._file.write(json.dumps([review_id, text]).encode())
+        self._edges.append(self._edges[-1] + written)
+
+    def __getitem__(self, review: int) -> list[str]:
+        with self._lock:
+            self._file.seek(self._edges[review])
+            return json.loads(self._file.read(self._edges[review + 1] - self._edges[review]))
+
+
+class Evidence:
+    """The `opinions` and `verdicts` of all records, whose numbers index the lists beside them.
+
+    A record whose opinions are not labelled gives its verdicts as opinions, with no words or topic.
+    """
+
+    def __init__(self, records: Iterable[Record], table: Table, min_score: float) -> None:
+        self.texts = Texts()
+        self._min_score = min_score
+        self._positions = Codes[tuple[Any, ...]]({_UNMENTIONED_ITEM: 0})
+        self._sentiments = Codes[str]({"positive": 0, "mixed": 1, "negative": 2})
+        self._topics = Codes[str | None]({None: 0})
+        self._phrases = Codes[str]({"": 0})
+        self._opinions, self._verdicts, self._entities = array("i"), array("i"), array("i")
+        outcomes, languages = array("i"), Codes[str]()
+        for review, record in enumerate(records):
+            table.add(record)
+            self.texts.append(str(record.get("id") or review + 1), record.get("text") or "")
+            if record.get("error"):
+                outcomes.append(FAILED)
+            elif record.get("skipped"):
+                outcomes.append(FAILED + 1 + languages[record.get("language") or "unknown"])
+            else:
+                outcomes.append(WITHOUT_OPINIONS if record.get("opinions") is None else ANALYSED)
+                self._add(review, record)
+
+        self.outcomes, self.skipped_languages = np.asarray(outcomes), list(languages)
+        self.opinions = np.frombuffer(self._opinions, ROW)
+        self.verdicts = np.frombuffer(self._verdicts, ROW)
+        self.positions = [Position(*position) for position in self._positions]
+        self.sentiments, self.topics = list(self._sentiments), list(self._topics)
+        self.phrases = list(self._phrases)
+        del self._positions, self._phrases
+
+    def uses(self, reviews: np.ndarray) -> list[int]:
+        """How many entities stand at each position, in the reviews that are marked true."""
+        review, position = np.asarray(self._entities).reshape(-1, 2).T
+        return np.bincount(position[reviews[review]], minlength=len(self.positions)).tolist()
+
+    def _add(self, review: int, record: Record) -> None:
+        entities, opinions = record["entities"], record.get("opinions")
+        positions = self._place(record)
+        reasons: dict[tuple[int | None, str | None], tuple[int, ...]] = {}
+        for opinion in opinions or ():
+            if (score := score_of(opinion)) < self._min_score:
+                continue
+            index, sentiment = opinion["entity"], opinion["sentiment"]
+            mention = _NO_SPAN if index is None else _nearest(entities[index], opinion)
+            words = (
+                self._topics[opinion.get("topic")],
+                self._phrases[fold(opinion["text"])],
+                int(1000 * score),
+                opinion["start"],
+                opinion["end"],
+                mention["start"],
+                mention["end"],
+            )
+            position = 0 if index is None else positions[index]
+            self._opinions.extend((review, position, self._sentiments[sentiment], *words))
+            reasons.setdefault((index, sentiment), words)
+            reasons.setdefault((index, None), words)
+        for index, entity in enumerate(entities):
+            self._entities.extend((review, positions[index]))
+            sentiment = entity["sentiment"]
+            if sentiment is None or (score := score_of(entity)) < self._min_score:
+                continue
+            reason = reasons.get((index, sentiment)) or reasons.get((index, None))
+            if reason is None:
+                named = (m for m in entity["mentions"] if m["text"] == entity["name"])
+                mention = next(named, _NO_SPAN)
+                reason = (0, 0, int(1000 * score), 0, 0, mention["start"], mention["end"])
+            row = (review, positions[index], self._sentiments[sentiment], *reason)
+            self._verdicts.extend(row)
+            if opinions is None:
+                self._opinions.extend(row)
+
+    def _place(self, record: Record) -> dict[int, int]:
+        """Each entity's position, parents first."""
+        entities = record["entities"]
+        english = (record.get("language") or "en")[:2].lower() == "en"
+        positions: dict[int, int] = {}
+        pending = list(range(len(entities)))[::-1]
+        while pending:
+            index = pending.pop()
+            entity = entities[index]
+            parent, role = entity["parent"], entity.get("role")
+            if parent is not None and parent not in positions:
+                if len(pending) > 3 * len(entities):
+                    raise ValueError(f"In record {record.get('id')}, the parents form a cycle.")
+                pending += [index, parent]
+                continue
+            sign = parent is None and role is None and _looks_like_item(record, index)
+            above = None if parent is None else positions[parent]
+            positions[index] = self._positions[above, entity["name"].lower(), english, role, sign]
+        return positions
+
+
+def _nearest(entity: Entity, opinion: Opinion) -> dict[str, Any]:
+    mentions: Sequence[dict[str, Any]] = entity["mentions"] or [_NO_SPAN]
+    if len(mentions) == 1:
+        return mentions[0]
+    # A mention before the words is usually their subject, and one after them the next sentence's.
+    return min(
+        mentions, key=lambda m: max(opinion["start"] - m["end"], 3 * (m["start"] - opinion["end"]))
+    )
+
+
+def _looks_like_item(record: Record, index: int) -> bool:
+    """Whether an entity is called "this", or is the only top-level one with parts below it."""
+    entities, text = record["entities"], record["text"]
+    mentions = entities[index]["mentions"]
+    if any(_POINTING.search(text, max(0, m["start"] - 6), m["end"]) for m in mentions):
+        return True
+    parents = {entity["parent"] for entity in entities} - {None}
+    return [parent for parent in parents if entities[parent]["parent"] is None] == [index]

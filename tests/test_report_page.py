@@ -1,0 +1,188 @@
+import csv
+import json
+import re
+import shutil
+
+import pytest
+from helpers import record
+from made_reviews import bad, good, says, shop
+
+from dtsa_coref.reporting import page as page_module
+from dtsa_coref.reporting import roll_up, to_html
+
+MARKUP = "<b>great</b> & warm </script><img src=x onerror=alert(1)>"
+
+
+def data_of(page):
+    return json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+
+
+def test_the_page_is_bounded_and_its_counts_exact():
+    rows = [
+        says(bad(f"part{n % 900}"), good(None, "é<" * 400), meta={"shop": f"{n:0900}"})
+        for n in range(4000)
+    ]
+    page = to_html(roll_up(rows, group_by="shop"))
+    data = data_of(page)
+    assert 9e6 < len(page.encode()) < 10e6 and 0 < len(data["quoted"]) < 4000
+    assert data["topics"][0][3] == [4000, 0, 4000] and data["groupings"][0]["omitted"]
+
+
+def test_complaints_are_quoted_before_the_rest(monkeypatch):
+    monkeypatch.setattr(page_module, "DATA_BYTES", 250_000)
+    rows = [says(good("view"))] * 5000 + [says(bad("bed"))] * 1200
+    quoted = [review[1] for review in data_of(to_html(roll_up(rows)))["quoted"]]
+    assert quoted.count("The bed was bad.") == 1200 and 1000 <= len(quoted) - 1200 < 5000
+
+
+def chance(thing, product, month):
+    is_high = (thing == "zipper" and product == 1) or (thing == "hood" and month >= 21)
+    return 0.4 if is_high else 0.03
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    coat = {"Product": "<S>", "Rating": 2, "Date": "2025-06-01"}
+    rows = [
+        *shop(0, 1000, chance, {"lining": 2}),
+        says(good(None, "😍😍<br/>Wow"), good("cuff", MARKUP), good("belt"), id="=1+1", meta=coat),
+        *[says(bad("item:coat", "Runs small", "size"), meta=coat)] * 3,
+        says(bad("zipper>zipper pull", "runs small and sticks", "size"), meta=coat),
+        record("", error="Line 9 is bad."),
+    ]
+    path = tmp_path_factory.mktemp("page") / "r.html"
+    path.write_text(to_html(roll_up(rows, group_by="product"), "<i>Coats"), "utf-8")
+    return path.as_uri()
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def context(request):
+    playwright = pytest.importorskip("playwright.sync_api")
+    is_firefox = request.param == "firefox"
+    names = ("firefox-esr", "firefox") if is_firefox else ("chromium", "google-chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip(f"needs {request.param} on PATH")
+    with playwright.sync_playwright() as driver:
+        # The channel drives a stock Firefox, which cannot emulate media features.
+        channel = "moz-firefox" if is_firefox else None
+        browser = driver[request.param].launch(executable_path=program, channel=channel)
+        features = ("color_scheme", "reduced_motion", "forced_colors", "contrast")
+        yield browser.new_context(**dict.fromkeys(features, "null"))
+        browser.close()
+
+
+@pytest.fixture
+def page(context, address):
+    page, errors, requests = context.new_page(), [], set()
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: requests.add(request.url.split("#")[0]))
+    page.goto(address)
+    yield page
+    page.close()
+    assert errors == [] and {url for url in requests if url[:5] not in ("blob:", "data:")} <= {
+        address
+    }
+
+
+def expect(locator):
+    from playwright.sync_api import expect
+
+    return expect(locator)
+
+
+def test_the_headlines_lead_to_the_findings(page):
+    assert page.inner_text("h1") == "<i>Coats"
+    assert "1,005 reviews" in page.inner_text("#overview")
+    assert "1 more were not analysed" in page.inner_text("#overview")
+    for card, thing, words in [
+        ("Costs most", "lining", "95% interval"),
+        ("Rising", "quality", "since 2025-10"),
+        ("Hot spot", "zipper", "reviews with Product 1"),
+    ]:
+        page.locator(".card", has_text=card).click()
+        expect(page.locator("#detail .title")).to_contain_text(thing)
+        expect(page.locator("#detail")).to_contain_text(words)
+    page.get_by_role("link", name="Trends").click()
+    expect(page.locator("#view .slot")).to_have_count(24)
+
+
+def test_quotes_are_marked_text_and_work_by_keyboard(page):
+    page.get_by_role("link", name="Praise").press("Enter")
+    page.locator("#view .row", has_text="cuff").press("Enter")
+    expect(page.locator("#detail mark")).to_have_text(MARKUP)
+    assert page.inner_text("#detail .thing") == "cuff"
+    assert page.inner_text("blockquote p") == f"The cuff was {MARKUP}."
+    assert "Review =1+1 · ★ 2 · Product <S>" in page.inner_text("blockquote")
+    page.get_by_role("button", name="Whole review").press("Enter")
+    assert page.inner_text("blockquote p").startswith("😍😍\nWow. The cuff")
+    page.keyboard.press("Escape")
+    expect(page.locator(".row:focus")).to_contain_text("cuff")
+    page.get_by_role("link", name="Tree").click()
+    page.get_by_label("Parts of zipper").press("Space")
+    expect(page.locator("#tree")).to_contain_text("zipper pull")
+
+
+def test_every_quote_is_reached_and_downloaded(page):
+    count = sum("zipper" in row["text"] for row in shop(0, 1000, chance))
+    page.locator("#view .row", has_text="zipper quality").click()
+    expect(page.locator("#detail .title")).to_contain_text("zipper")
+    page.locator("#detail .more").click()
+    expect(page.locator("blockquote")).to_have_count(count)
+
+    def download(name):
+        with page.expect_download() as started:
+            page.get_by_label(f"Download as CSV: {name}").click()
+        return list(csv.DictReader(started.value.path().read_text("utf-8-sig").splitlines()))
+
+    assert len(download("Quotes")) == count
+    [row] = [row for row in download("Complaints by theme") if row["thing"] == "zipper"]
+    assert (row["reviews"], row["out of"]) == (str(count), "1005")
+    page.fill("#search", "belt")
+    expect(page.locator("#detail .title")).to_have_text("belt")
+    assert download("Quotes")[0]["id"] == "'=1+1"
+
+
+def test_search_finds_plurals_phrases_and_topics(page):
+    for query, first in [("Zippers", "zipper"), ("runs small", "“runs small”"), ("size", "size")]:
+        page.fill("#search", query)
+        expect(page.locator("#view h2")).to_have_text(f"Search: {query}")
+        assert page.locator("#view .name b").first.inner_text() == first
+    page.fill("#search", "run small")
+    expect(page.locator("#view .name")).to_have_text(["“runs small”", "“runs small and sticks”"])
+    expect(page.locator("blockquote")).to_have_count(3)
+
+
+def test_the_view_lives_in_the_address(page, address):
+    def shows(group, reviews, title):
+        expect(page.locator("#overview")).to_contain_text(reviews)
+        expect(page.locator("#group")).to_have_value(group)
+        expect(page.locator("#detail .title")).to_contain_text(title)
+
+    page.select_option("#group", label="<S> (5)")
+    page.locator("#view .row", has_text="zipper pull").click()
+    shows("Product=<S>", "5 reviews with Product <S>", "zipper pull")
+    sent = page.url
+    page.reload()
+    shows("Product=<S>", "5 reviews with Product <S>", "zipper pull")
+    page.evaluate("history.go(-2)")
+    shows("", "1,005 reviews", "quality")
+    page.goto("about:blank")
+    page.goto(sent)
+    shows("Product=<S>", "5 reviews with Product <S>", "zipper pull")
+    page.goto(f"{address}#view=x&group=y&open=z&label=w")
+    shows("", "1,005 reviews", "quality")
+
+
+def test_the_page_fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for tab in page.locator("#tabs a").all():
+        tab.click()
+        expect(tab).to_have_attribute("aria-current", "true")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_role("link", name="Complaints", exact=True).click()
+    last = page.locator("#view .row", has_text="zipper pull")
+    last.click()
+    expect(page.locator("#detail .title")).to_be_in_viewport()
+    assert page.evaluate("scrollY") == 0 and not page.is_visible("#lists")
+    page.locator(".back").click()
+    expect(last).to_be_in_viewport()
