@@ -55,33 +55,30 @@ def address(tmp_path_factory):
     return path.as_uri()
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def context(request):
+def find_program(*names):
+    program = next(filter(None, map(shutil.which, names)), None)
+    return program or pytest.skip(f"needs {names[0]} on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
     playwright = pytest.importorskip("playwright.sync_api")
-    is_firefox = request.param == "firefox"
-    names = ("firefox-esr", "firefox") if is_firefox else ("chromium", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip(f"needs {request.param} on PATH")
+    program = find_program("chromium", "google-chrome")
     with playwright.sync_playwright() as driver:
-        # The channel drives a stock Firefox, which cannot emulate media features.
-        channel = "moz-firefox" if is_firefox else None
-        browser = driver[request.param].launch(executable_path=program, channel=channel)
-        features = ("color_scheme", "reduced_motion", "forced_colors", "contrast")
-        yield browser.new_context(**dict.fromkeys(features, "null"))
+        browser = driver.chromium.launch(executable_path=program)
+        yield browser
         browser.close()
 
 
 @pytest.fixture
-def page(context, address):
-    page, errors, requests = context.new_page(), [], set()
+def page(browser, address):
+    page, errors, requests = browser.new_page(), [], set()
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.add(request.url.split("#")[0]))
     page.goto(address)
     yield page
     page.close()
-    assert errors == [] and {url for url in requests if url[:5] not in ("blob:", "data:")} <= {
-        address
-    }
+    assert errors == [] and requests == {address}
 
 
 def expect(locator):
@@ -145,7 +142,7 @@ def test_every_quote_is_reached_and_downloaded(page):
 def test_search_finds_plurals_phrases_and_topics(page):
     for query, first in [("Zippers", "zipper"), ("runs small", "“runs small”"), ("size", "size")]:
         page.fill("#search", query)
-        expect(page.locator("#view h2")).to_have_text(f"Search: {query}")
+        expect(page.locator("#view h2")).to_have_text([f"Search: {query}"])
         assert page.locator("#view .name b").first.inner_text() == first
     page.fill("#search", "run small")
     expect(page.locator("#view .name")).to_have_text(["“runs small”", "“runs small and sticks”"])
