@@ -2,9 +2,10 @@
 
     python benchmarks/report_scale.py --output-dir runs/report [--records 100000 1000000]
 
-Each record is a bundled review, with filler that makes it as long as a real one. A share of the names and the
-phrases get a random ending, since real files have a long tail of both. Seconds are CPU time, which
-other work on the machine does not change. The page is opened too, if Chromium is on the PATH.
+Each record is a bundled review, with filler that makes it as long as a real one. A share of the
+names and the phrases get a random ending, since real files have a long tail of both. Seconds are
+CPU time, which other work on the machine does not change. The page is opened too, if Chromium is on
+the PATH.
 """
 
 import argparse
