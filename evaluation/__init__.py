@@ -1,1 +1,1 @@
-"""Scoring records, explaining their mistakes, and calibrating scores. Nothing here needs torch."""
+"""Scoring records, explaining their mistakes, and calibrating scores."""
