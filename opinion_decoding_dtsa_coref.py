@@ -36,12 +36,10 @@ def pool_spans(spans: Sequence[Sequence[int]], chances: Sequence[float]) -> dict
 def choose_links(odds: Choices, item: int | None) -> Iterator[tuple[int | None, float]]:
     """The entities that one opinion's words judge, each with its chance.
 
-    They are the likeliest, and any other whose own odds are above even. No entity has odds of 1.
-    It stands for the `item` too, so those two count as one choice, under the likelier name.
+    They are the likeliest, and any other whose own odds are above even. No entity has odds of 1,
+    and means the `item` if the review mentions it.
     """
-    of_item = odds.get(item, 0.0)
-    choices = {entity: x for entity, x in odds.items() if entity != item}
-    choices[item if of_item > 1 else None] = of_item + 1
+    choices = {**odds, item: odds.get(item, 0.0) + 1}
     best = max(choices, key=choices.__getitem__)
     shared = {entity: x / (1 + x) for entity, x in odds.items() if x > 1 and entity != best}
     rivals = sum(x for entity, x in choices.items() if entity not in shared)

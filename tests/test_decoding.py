@@ -50,8 +50,7 @@ def test_the_edges_of_one_opinion_pool_their_chances():
     ("odds", "item", "links"),
     [
         ({}, None, {None: 1}),
-        ({0: 0.5, 1: 1}, 0, {None: 0.6}),
-        ({0: 2, 1: 1}, 0, {0: 0.75}),
+        ({0: 0.5, 1: 1}, 0, {0: 0.6}),
         ({0: 9, 1: 3, 2: 0.5}, None, {0: 9 / 10.5, 1: 0.75}),
     ],
 )

@@ -105,6 +105,14 @@ def test_training_adds_just_the_layers_that_the_records_label(cli, tmp_path, enc
     assert not (config.finds_opinions or config.finds_roles)
 
 
+def test_triplets_with_unnamed_targets_turn_roles_off(cli, opinion_model, tmp_path):
+    flags = ["--model", opinion_model, "--max-steps", 1]
+    for entity, has_roles in ((0, True), (None, False)):
+        row = record("Awful soup", ("soup", "negative", None), unlabelled=["hierarchy"])
+        rows = [with_opinions(row, [None], ("Awful", entity, "negative", None))]
+        assert train(cli, tmp_path, rows, *flags).finds_roles == has_roles
+
+
 def test_custom_topics_come_back(cli, opinion_model, tmp_path):
     rows = opinion_lesson()
     for opinion in (opinion for row in rows for opinion in row["opinions"]):

@@ -70,6 +70,13 @@ def _layers(
     is_entity_head = (settings.head or (start.head if start else "entity")) == "entity"
     has_opinions = any(record.get("opinions") for record in records)
     has_roles = any(entity.get("role") for record in records for entity in record["entities"])
+    # Triplet data has "no entity" beside named things, where a model with roles would say "item".
+    keeps_roles = bool(start and start.finds_roles) and not any(
+        opinion["entity"] is None
+        for record in records
+        if record["entities"] and "hierarchy" in (record.get("unlabelled") or ())
+        for opinion in record.get("opinions") or ()
+    )
     finds_opinions = is_entity_head and (has_opinions or bool(start and start.finds_opinions))
     if settings.topics and not (finds_opinions and topics_in(records)):
         raise ValueError("--topics needs the entity head, and records whose opinions have topics.")
@@ -79,7 +86,7 @@ def _layers(
             records, settings.labels, start.sentiment_labels if start else SENTIMENTS
         ),
         "finds_opinions": finds_opinions,
-        "finds_roles": is_entity_head and (has_roles or bool(start and start.finds_roles)),
+        "finds_roles": is_entity_head and (has_roles or keeps_roles),
         "topic_labels": choose_topics(records, settings.topics, known) if finds_opinions else [],
     }
 
