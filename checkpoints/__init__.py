@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import shutil
-import tempfile
 from pathlib import Path
 
 logger = logging.getLogger(__name__)
@@ -44,20 +43,40 @@ def resolve_model(model: str) -> str:
     return model
 
 
+def check_files(folder: Path) -> None:
+    """Name a file of weights that is cut short, or that Git LFS has not fetched."""
+    from safetensors import SafetensorError, safe_open
+
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            if file.read(23) == b"version https://git-lfs":
+                raise ValueError(f"{path} is a Git LFS pointer, not weights. Run git lfs pull.")
+        try:
+            safe_open(path, "numpy")
+        except SafetensorError as fault:
+            raise ValueError(f"{path} is cut short or damaged ({fault}). Fetch it again.") from None
+
+
 def _whole(folder: Path) -> str:
     """The folder itself or, if it holds only an adapter, its merged copy in the user's cache."""
+    check_files(folder)
     if not (folder / "encoder.json").is_file():
         return str(folder)
     from filelock import FileLock
     from huggingface_hub import constants
 
-    # The merged folder carries our code, so a change to either makes a new one.
+    from ..formats.files import replacing
+
+    # The merged folder carries our code, so a change to either makes a new one, which
+    # takes the place of those that were merged from the same folder before.
     digest = hashlib.sha256()
     for file in (*sorted(folder.iterdir()), *sorted(FOLDER.parent.glob("*_dtsa_coref.py"))):
         if file.suffix in (".json", ".safetensors", ".py"):
             digest.update(file.read_bytes())
     cache = Path(constants.HF_HOME) / "dtsa_coref"
-    merged = cache / f"{folder.name}-{digest.hexdigest()[:16]}"
+    place = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:8]
+    prefix = f"{folder.resolve().name}-{place}-"
+    merged = cache / f"{prefix}{digest.hexdigest()[:16]}"
     if merged.is_dir():
         return str(merged)
     cache.mkdir(parents=True, exist_ok=True)
@@ -66,9 +85,11 @@ def _whole(folder: Path) -> str:
             from .adapter import merge_adapter
 
             logger.info("Merging %s with its encoder into %s, once.", folder.name, merged)
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                merge_adapter(folder).save_pretrained(Path(scratch, "model"))
+            with replacing(merged) as scratch:
+                merge_adapter(folder).save_pretrained(scratch)
                 if (folder / SUMMARY).is_file():
-                    shutil.copyfile(folder / SUMMARY, Path(scratch, "model", SUMMARY))
-                Path(scratch, "model").rename(merged)
+                    shutil.copyfile(folder / SUMMARY, scratch / SUMMARY)
+            for earlier in cache.iterdir():
+                if earlier.name.startswith(prefix) and earlier != merged:
+                    shutil.rmtree(earlier, ignore_errors=True)
     return str(merged)

@@ -7,6 +7,34 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses another for the same flag, where argparse keeps the last."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("_given", {})
+        if given.setdefault(self.dest, values) != values:
+            raise argparse.ArgumentError(
+                self, f"takes one value, but was given {given[self.dest]} and {values}"
+            )
+        setattr(namespace, self.dest, values)
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser that drops no flag. One that may be repeated has the action append or extend."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for name in (None, "store"):
+            self.register("action", name, _Once)
+
+    def refuse_repeats(self, arguments: list[str]) -> None:
+        """For the arguments that are passed on to another parser."""
+        flags = [word.partition("=")[0].replace("_", "-") for word in arguments if word[:2] == "--"]
+        for flag in flags:
+            if flags.count(flag) > 1:
+                self.error(f"argument {flag}: is given more than once")
+
+
 def fraction(text: str) -> float:
     if not 0 <= (value := float(text)) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
@@ -52,7 +80,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("input")
-    group.add_argument("--text-column", help="the column that holds the reviews")
+    for flag, help in (
+        ("--text-column", "the column that holds the reviews; repeat it to join several"),
+        ("--liked-column", "a column of pros, which is read under the heading Liked:"),
+        ("--disliked-column", "a column of cons, which is read under the heading Disliked:"),
+    ):
+        group.add_argument(flag, action="append", metavar="COLUMN", help=help)
     group.add_argument(
         "--format",
         choices=("csv", "tsv", "xlsx", "json", "jsonl", "parquet", "txt"),

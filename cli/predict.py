@@ -21,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shape.add_argument("--html", action="store_true", help="with --text: print it as HTML")
     add_output(parser, ".jsonl, .parquet, .csv or .xlsx; JSON Lines on standard output without it")
     parser.add_argument("--resume", action="store_true", help="continue a run that was stopped")
+    parser.add_argument(
+        "--about",
+        action="append",
+        metavar="NAME",
+        help="also say what each review makes of this thing; repeat it for several",
+    )
     add_source_options(parser)
     add_model_options(parser)
 
@@ -53,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _one_review(args: argparse.Namespace) -> int:
     from ..formats.records import to_line
+    from ..prediction.languages import analyse_reviews
     from ..prediction.loading import ModelOptions, load_pipeline
     from ..records_dtsa_coref import check_text
     from ..reporting import render
@@ -62,7 +69,7 @@ def _one_review(args: argparse.Namespace) -> int:
         check_text(args.text)
     except ValueError as fault:
         raise ValueError(f"The text {fault}.") from None
-    record = load_pipeline(from_flags(ModelOptions, args))(args.text)
+    [record] = analyse_reviews(load_pipeline(from_flags(ModelOptions, args)), [{"text": args.text}])
     if args.json:
         sys.stdout.buffer.write(to_line(record))
     elif args.html:

@@ -3,10 +3,12 @@
 import json
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ..records_dtsa_coref import Record
 from ..validation import RecordError, validate_record
+from .files import check_finished
 from .rows import format_of, read_rows
 
 
@@ -18,6 +20,7 @@ def iter_records(path: str | os.PathLike[str], need_mentions: bool = True) -> It
             f"{source} is a table, which holds no records. Use the JSON Lines or Parquet output "
             "of predict, convert or annotate."
         )
+    check_finished(Path(source))
     for row in read_rows(source):
         where = f"{source}, {row.place.lower()}"
         if row.error:

@@ -2,22 +2,28 @@
 
 import dataclasses
 import hashlib
+import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import nullcontext
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from .. import __version__
+from ..formats.files import claiming
 from ..formats.records import to_line
-from ..formats.reviews import ReviewSource
-from ..formats.rows import HUB_PREFIX, open_dataset
+from ..formats.reviews import HUB_PREFIX, ReviewSource
 from ..records_dtsa_coref import Record, in_chunks
 from .journal import Journal
+from .languages import analyse_reviews, describe_left_out
 from .loading import ModelOptions, checkpoint_digest, load_pipeline, local_folder
+
+logger = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -41,7 +47,13 @@ class Ranks:
             from accelerate import PartialState
 
             has_accelerator = torch.accelerator.is_available()
-            self.device = str(PartialState(cpu=not has_accelerator).device)
+            state = PartialState(cpu=not has_accelerator)
+            if state.num_processes != self.count:
+                raise ValueError(
+                    f"{self.count} processes were started, but they have no way to share the work "
+                    f"on {state.device}. Run the command without accelerate launch."
+                )
+            self.device = str(state.device)
 
     def gather(self, value: Any) -> list[Any]:
         if self.count == 1:
@@ -73,10 +85,17 @@ def predict_file(
         raise ValueError("Several processes cannot share standard input. Give a file.")
     if resume and output is None:
         raise ValueError("--resume needs the -o of the run that it continues.")
-    journal = None
-    if output is not None and ranks.index == 0:
-        journal = Journal(Path(output), source.path, resume, overwrite)
-    reviews = iter(source)
+    path = Path(output) if output is not None and ranks.index == 0 else None
+    with claiming(path) if path else nullcontext():
+        journal = Journal(path, source.path, resume, overwrite) if path else None
+        return _predict(source, journal, options, ranks)
+
+
+def _predict(
+    source: ReviewSource, journal: Journal | None, options: ModelOptions, ranks: Ranks
+) -> Outcome:
+    read = count()
+    reviews = (review for review, _ in zip(source, read, strict=False))
     # Reading the first row finds most faults of the input before the model is loaded.
     first = list(islice(reviews, 1))
     if not first:
@@ -90,36 +109,48 @@ def predict_file(
             raise ValueError("The processes differ in their input, model or precision.")
         if journal:
             journal.start(run)
-    done = ranks.gather(journal.state if journal else {"chunks": 0, "rows": 0, "bad": 0})[0]
-    rows, bad = done["rows"], done["bad"]
+    done = ranks.gather(journal.state if journal else {"chunks": 0, "counts": {}})[0]
+    total = Counter(done["counts"])
 
     chunks = islice(in_chunks(chain(first, reviews)), done["chunks"], None)
-    with tqdm(initial=rows, unit=" reviews", disable=True if ranks.index else None) as progress:
-        for lines, count, failed in _analyse(chunks, analyze, ranks):
+    with tqdm(initial=total["rows"], unit=" reviews", disable=bool(ranks.index) or None) as bar:
+        for lines, counts in _analyse(chunks, analyze, ranks):
             if journal:
-                journal.append(lines, count, failed)
+                journal.append(lines, counts)
             else:
                 sys.stdout.buffer.write(lines)
                 sys.stdout.buffer.flush()
-            rows, bad = rows + count, bad + failed
-            progress.update(count)
+            total += counts
+            bar.update(counts["rows"])
+    if ranks.index:
+        return Outcome(0, 0)
+    rows, bad = total.pop("rows", 0), total.pop("bad", 0)
+    if rows != (expected := next(read)):
+        raise ValueError(
+            f"{source.path} has {expected:,} rows, but {rows:,} were written. "
+            "Start again with --overwrite, on one process."
+        )
     if journal:
         journal.finish()
-    return Outcome(rows, bad) if ranks.index == 0 else Outcome(0, 0)
+    if total:
+        logger.warning("%s", describe_left_out(total, rows, analyze))
+    return Outcome(rows, bad)
 
 
 def _analyse(
     chunks: Iterator[list[Record]], analyze: Any, ranks: Ranks
-) -> Iterator[tuple[bytes, int, int]]:
-    """Each chunk's lines, rows and bad rows, on the first rank. Ranks take a chunk each in turn."""
+) -> Iterator[tuple[bytes, Counter[str]]]:
+    """Each chunk's lines, on the first rank. Ranks take a chunk each in turn.
+
+    With the lines come counts: of "rows", of "bad" rows, and of those left out in each language.
+    """
     while turn := list(islice(chunks, ranks.count)):
         result = None
         if ranks.index < len(turn):
-            chunk = turn[ranks.index]
-            good = [review for review in chunk if "error" not in review]
-            analysed = iter(analyze(good))
-            records = (review if "error" in review else next(analysed) for review in chunk)
-            result = b"".join(map(to_line, records)), len(chunk), len(chunk) - len(good)
+            records = analyse_reviews(analyze, turn[ranks.index])
+            counts = Counter(record["language"] for record in records if record.get("skipped"))
+            counts.update(rows=len(records), bad=sum("error" in record for record in records))
+            result = b"".join(map(to_line, records)), counts
         results = ranks.gather(result)
         if ranks.index == 0:
             yield from results[: len(turn)]
@@ -129,14 +160,14 @@ def _describe_run(source: ReviewSource, options: ModelOptions, analyze: Any) -> 
     """All that the output depends on."""
     content = None
     if source.path.startswith(HUB_PREFIX):
-        content = open_dataset(source.path, source.split, source.data_dir)._fingerprint
+        content = source.dataset()._fingerprint
     elif Path(source.path).is_file():
         with Path(source.path).open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
     return {
-        "input": [content, source.text_column, source.format, source.encoding, source.sheet],
+        "input": [content, repr(source.wanted), source.format, source.encoding, source.sheet],
         "model": checkpoint_digest(local_folder(options.model)),
         "precision": [str(analyze.runner.dtype), analyze.device.type, options.backend],
-        "options": [options.min_score, options.batch_size],
+        "options": [options.min_score, options.batch_size, list(options.about or ())],
         "version of dtsa-coref": __version__,
     }

@@ -1,11 +1,12 @@
 """A pipeline from the options that the commands share."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..checkpoints import resolve_model
+from ..checkpoints import check_files, resolve_model
 from ..registration import register_model
 
 
@@ -19,6 +20,7 @@ class ModelOptions:
     backend: str = "torch"
     min_score: float | None = None
     batch_size: int | None = None
+    about: Sequence[str] | None = None
 
 
 def local_folder(model: str) -> Path:
@@ -29,6 +31,7 @@ def local_folder(model: str) -> Path:
 
         wanted = ["*.json", "*.safetensors", "*.txt", "*.model"]
         path = snapshot_download(path, allow_patterns=wanted, ignore_patterns=["*/*"])
+        check_files(Path(path))
     return Path(path)
 
 
@@ -65,7 +68,10 @@ def load_pipeline(options: ModelOptions) -> Any:
     device = options.device or ("cpu" if is_exported else None)
     if is_exported and (options.dtype == "float16" or not str(device).startswith("cpu")):
         raise ValueError(f"--backend {options.backend} runs on the CPU, in bfloat16 or float32.")
-    model = DtsaCorefModel.from_pretrained(folder)
+    try:
+        model = DtsaCorefModel.from_pretrained(folder)
+    except Exception as fault:  # A damaged tokenizer raises a bare `Exception`.
+        raise ValueError(f"Cannot load the model in {folder}: {fault}") from fault
     if device:
         # Among several processes, a pipeline leaves its model wherever it finds it.
         try:
@@ -79,6 +85,7 @@ def load_pipeline(options: ModelOptions) -> Any:
         device=device,
         batch_size=options.batch_size,
         min_score=options.min_score,
+        about=options.about,
     )
     if is_exported:
         from .exported import use_exported_encoder

@@ -16,9 +16,15 @@ def plain(text: object, style: str = "") -> Text:
     return Text(_UNPRINTABLE.sub(" ", str(text)), style)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which here means that the command finished."""
+        raise BrokenPipeError
+
+
 def open_console() -> Console:
-    console = Console(highlight=False)
-    return console if console.is_terminal else Console(highlight=False, width=120)
+    console = _Console(highlight=False)
+    return console if console.is_terminal else _Console(highlight=False, width=120)
 
 
 def make_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:

@@ -84,7 +84,7 @@ def test_resuming_gives_the_same_result(name, cli, reviews, tiny_model, tmp_path
         patch.setattr(Journal, "append", interrupt)
         cli(*command, tmp_path / name, status=130)
     assert "--resume" in cli(*command, tmp_path / name, status=2).err
-    other_model = cli(*command, tmp_path / name, "--resume", "--model", "small", status=2)
+    other_model = cli("predict", reviews, "-o", tmp_path / name, "--resume", status=2)
     assert "the model changed" in other_model.err
     command[1] = write_lines(tmp_path / "other.jsonl", [*read_lines(reviews), {"text": "More"}])
     assert "the input changed" in cli(*command, tmp_path / name, "--resume", status=2).err
