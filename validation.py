@@ -5,6 +5,9 @@ from typing import Any
 
 from .records_dtsa_coref import LAYERS, ROLES, Record, check_text, score_of
 
+# With dict first, the slower check of an abstract class is seldom reached.
+_OBJECT = (dict, Mapping)
+
 
 class RecordError(ValueError):
     """A record breaks the format. The message names the record and the field."""
@@ -56,7 +59,7 @@ def _check_record(record: Record, labels: Sequence[str] | None, need_mentions: b
         raise RecordError("entities must be a list (an empty one if nothing is judged)")
     for index, entity in enumerate(entities):
         field = f"entities[{index}]"
-        if not isinstance(entity, Mapping):
+        if not isinstance(entity, _OBJECT):
             raise RecordError(f"{field} must be an object")
         _check_entity(entity, field, len(entities), labels)
         mentions = entity.get("mentions")
@@ -125,7 +128,7 @@ def _check_index(index: Any, field: str, count: int) -> None:
 
 
 def _check_span(span: object, field: str, text: str) -> None:
-    if not isinstance(span, Mapping):
+    if not isinstance(span, _OBJECT):
         raise RecordError(f"{field} must be an object with start, end and text")
     start, end = span.get("start", ""), span.get("end", "")
     if not (_is_integer(start) and _is_integer(end) and 0 <= start < end <= len(text)):

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import lesson, opinion_lesson, structure, write_lines
+from helpers import lesson, opinion_lesson, record, structure, write_lines
 from safetensors.torch import load_file
 from transformers import (
     AutoConfig,
@@ -62,6 +62,17 @@ def test_model_init_and_early_stopping_on_the_loss(make, opinion_model):
     trainer.train()
     assert trainer.state.epoch == 2
     assert not trainer.model.get_input_embeddings().weight.requires_grad
+
+
+def test_a_model_reads_the_languages_that_it_is_taught(make):
+    trainer = make(args={"max_steps": 1, "save_strategy": "no"})
+    trainer.model.config.languages = ["en"]
+    spanish = record("La habitación estaba muy sucia y olía mal.", ("habitación", "negative", None))
+    french = record("La chambre était très sale et sentait mauvais.")
+    stray = {**lesson()[0], "language": "de"}
+    trainer.train_dataset = [*lesson()[:1] * 30, *[spanish, french] * 5, stray]
+    trainer.train()
+    assert trainer.model.config.languages == ["en", "es"]
 
 
 def test_one_process_with_two_gpus_trains_on_one(opinion_model, tmp_path, caplog):

@@ -3,11 +3,12 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..dataset_scripts.dtsa_coref import has_validation
 from ..formats.records import load_split, read_records
+from ..prediction.languages import detect_language
 from ..processing_dtsa_coref import DtsaCorefProcessor
 from ..records_dtsa_coref import Record
 from ..validation import validate_record
@@ -96,6 +97,17 @@ def _choose(
                 f"{fault} Correct it, or list all your {kind} with --{kind}."
             ) from None
     return labels
+
+
+def languages_taught(records: Iterable[Record]) -> set[str]:
+    """The languages of the records that judge something, but for those that are mere strays."""
+    counts = Counter(
+        record.get("language") or detect_language(record["text"])
+        for record in records
+        if record["entities"] or record.get("opinions")
+    )
+    fewest = min(50, counts.total() / 20)
+    return {language for language, count in counts.items() if language and count >= fewest}
 
 
 def report_unreachable(

@@ -25,6 +25,7 @@ from ..publishing.upload import upload
 from ..records_dtsa_coref import Record
 from ..validation import validate_record
 from . import defaults
+from .data import languages_taught
 from .sampler import TokenBatchSampler
 
 logger = logging.getLogger(__name__)
@@ -132,6 +133,10 @@ class DtsaCorefTrainer(Trainer):
 
     def get_train_dataloader(self) -> DataLoader:
         records = self._checked(self.train_dataset or (), "training")
+        config = self.processor.config
+        if config.languages is not None:
+            # Or else the commands would keep from the model the languages that it now learns.
+            config.languages = sorted({*config.languages, *languages_taught(records)})
         sampler = TokenBatchSampler(
             [len(encoding) for encoding in self.processor.encode([r["text"] for r in records])],
             self.batch_tokens,
