@@ -13,6 +13,7 @@ from ..formats.files import check_output
 from ..formats.outputs import output_format, write_records
 from ..formats.records import iter_records, read_records
 from ..formats.reviews import ReviewSource
+from ..prediction.languages import detect_language
 from ..records_dtsa_coref import Record, derive_targets
 from .client import Chat, Endpoint, RequestFailed
 from .tasks import TASKS
@@ -133,6 +134,8 @@ def _label(
         is_blank = task == "full" and not record.get("error")
         return {**record, "entities": [], "targets": [], **({"opinions": []} if is_blank else {})}
     record = {**record, "labelled_by": f"{model} ({task})"}
+    if language := record.get("language") or detect_language(record["text"]):
+        record["language"] = language
     try:
         labels = TASKS[task].read(reply, record, notes)
     except ValueError as fault:

@@ -76,10 +76,10 @@ def _read_aste(line: str, notes: Counter[str]) -> Record:
 
 
 def _read_acos(line: str, notes: Counter[str]) -> Record:
-    """Its spans are half-open."""
-    text, *quadruples = line.rstrip().split("\t")
+    """Its spans are half-open, and every line has a quadruple."""
+    text, _, quadruples = line.rstrip().partition("\t")
     words, judgements = _words(text), []
-    for quadruple in quadruples:
+    for quadruple in quadruples.split("\t"):
         if not (match := _QUADRUPLE.fullmatch(quadruple.strip())):
             raise ValueError(quadruple)
         target, opinion = (_span(words, int(match[n]), int(match[n + 1]) - 1) for n in (1, 5))

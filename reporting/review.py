@@ -1,32 +1,19 @@
 """One review as highlighted text with its tree."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..records_dtsa_coref import Entity, Opinion, Record
 from ..validation import validate_record
-
-T = TypeVar("T")
 
 SIGNS = {"positive": "+", "negative": "\u2212", "mixed": "\u00b1"}
 UNNAMED_ITEM = "(the item)"
 _TINTS = {"positive": "#cfe6f7", "negative": "#fbd9c5", "mixed": "#f7ecb5"}
 _INKS = {"positive": "#2b86c5", "negative": "#d9601a", "mixed": "#b8960c"}
-
-
-def cut_text(text: str, marks: Iterable[tuple[int, int, T]]) -> Iterator[tuple[str, T | None]]:
-    """Plain and marked pieces in turn, plain first and last. Of overlapping marks, one is kept."""
-    position = 0
-    for start, end, mark in sorted(marks, key=lambda mark: (mark[0], -mark[1])):
-        if start >= position:
-            yield text[position:start], None
-            yield text[start:end], mark
-            position = end
-    yield text[position:], None
 
 
 class Branch(NamedTuple):

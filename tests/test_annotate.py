@@ -82,6 +82,7 @@ def test_the_full_task_teaches_and_reads_opinions_and_roles(annotate):
         [row], printed = annotate(url, [{"text": expected["text"]}])
     expected["opinions"][0]["topic"] = None
     assert (row["entities"], row["opinions"]) == (expected["entities"], expected["opinions"])
+    assert row["language"] == "en"
     for note in ("topics dropped", "opinions dropped: not in", "opinions dropped: unknown"):
         assert f"1  {note}" in printed.err
     system, *turns = (message["content"] for message in json.loads(requests[0][3])["messages"])

@@ -186,6 +186,7 @@ def test_acos_lines_become_quadruples(convert):
         (None, "too dear", "negative", "FOOD#PRICES"),
     ]
     assert (verdicts(second), second["opinions"]) == ({"soup": "mixed"}, [])
+    assert "line 1 is not words" in convert("in.tsv", f"My export\n{lines}", status=2)
     assert "1  judgements dropped" in printed and "1  categories dropped" in printed
 
 
@@ -237,3 +238,8 @@ def test_what_a_format_cannot_carry_is_counted(kind, cli, tmp_path):
     for count in ("2  opinions", "1  roles", "1  languages", "1  scores", "1  fields of your own"):
         assert f"{count} dropped" in printed
     assert "1  fields of your own on entities" in printed
+
+
+def test_an_unfinished_output_is_not_taken_for_a_whole_one(convert, tmp_path):
+    (tmp_path / "run.jsonl.resume").write_text("{}")
+    assert "has not finished" in convert("run.jsonl", '{"text": "a", "entities": []}', status=2)
