@@ -47,6 +47,14 @@ def positive(text: str) -> int:
     return value
 
 
+def encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text} is no encoding that Python knows") from None
+    return text
+
+
 def from_flags(kind: type[T], args: argparse.Namespace) -> T:
     """A dataclass whose fields are the flags of the same names, where those were given."""
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]
@@ -91,7 +99,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         choices=("csv", "tsv", "xlsx", "json", "jsonl", "parquet", "txt"),
         help="where the file's name does not tell",
     )
-    group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--encoding", type=encoding, help="if not UTF-8, UTF-16 or Windows-1252")
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--split", help="the split of a Hub dataset")
     add_data_dir(group)

@@ -74,7 +74,10 @@ def whole_document(pieces: Iterable[str], source: str) -> str:
     return "".join(kept)
 
 
-def is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any, text: str) -> bool:
+    """Whether a value, read from the JSON `text`, is nested beyond the limit."""
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return False
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(MAX_DEPTH):
         inner = (holder.values() if isinstance(holder, dict) else holder for holder in level)

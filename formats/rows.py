@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -17,11 +18,14 @@ from . import limits
 from .columns import Row, TextColumns, list_names
 from .tables import is_table, read_delimited, read_workbook
 
+logger = logging.getLogger(__name__)
+
 FORMATS = ("csv", "tsv", "xlsx", "json", "jsonl", "parquet", "txt")
 _ALIASES = {"ndjson": "jsonl", "text": "txt", "tab": "tsv", "xlsm": "xlsx", "pq": "parquet"}
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _LEGACY = ("cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gb18030", "cp949", "big5hkscs")
 _SAMPLE_BYTES = 1 << 24
+_JSON = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # Exporters write NaN.
 
 
 def format_of(name: str) -> str | None:
@@ -86,9 +90,7 @@ def _open(source: str, stack: ExitStack) -> tuple[IO[bytes], str]:
         if not (name.endswith("/") or name.startswith("__MACOSX") or Path(name).name[0] == ".")
     ]
     if len(members) != 1:
-        raise ValueError(
-            f"{source} must hold one file, but holds: {list_names(members) or 'none'}."
-        )
+        raise ValueError(f"{source} must hold one file, not {list_names(members) or 'none'}.")
     return stack.enter_context(archive.open(members[0])), members[0]
 
 
@@ -98,10 +100,8 @@ def _decode(stream: Any, source: str, kind: str | None, encoding: str | None) ->
         sample = buffered.peek(_SAMPLE_BYTES)
         # In JSON, and among letters in UTF-8, a stray byte spoils its own row and no other.
         read = sample.decode("utf-8", "ignore")
-        strays, letters = (
-            len(sample) - len(read.encode()),
-            len(read) - len(read.encode("ascii", "ignore")),
-        )
+        strays = len(sample) - len(read.encode())
+        letters = len(read) - len(read.encode("ascii", "ignore"))
         known = _UNICODE if kind in ("json", "jsonl") or strays <= letters else _UNICODE + _LEGACY
         encoding = chardet.detect(
             sample, include_encodings=known, no_match_encoding="utf-8", max_bytes=_SAMPLE_BYTES
@@ -111,6 +111,8 @@ def _decode(stream: Any, source: str, kind: str | None, encoding: str | None) ->
                 f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
                 f"--encoding {encoding or 'utf-8'}, which it looks most like."
             )
+        if encoding == "Windows-1252":
+            logger.info("Reading %s as %s; --encoding names another.", source, encoding)
     return io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="")
 
 
@@ -138,9 +140,8 @@ def _read_text(
 
 
 def _loads(text: str) -> Any:
-    """JSON as exporters write it: NaN, which JSON lacks, stands for null."""
-    value = json.loads(text, strict=False, parse_constant=lambda _: None)
-    if text.count("[") + text.count("{") > limits.MAX_DEPTH and limits.is_too_deep(value):
+    value = _JSON.decode(text)
+    if limits.is_too_deep(value, text):
         raise RecursionError
     return value
 

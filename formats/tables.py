@@ -130,10 +130,8 @@ def read_delimited(
 
     def rank(separator: str) -> tuple[bool, int]:
         split = [x for x in _split(opening, None, delimiter=separator) if len(x.cells) > 1]
-        lengths = [len(line.cells) for line in split]
-        ranks = [
-            (wanted.are_among(x.names), lengths[n:].count(lengths[n])) for n, x in enumerate(split)
-        ]
+        lens = [len(line.cells) for line in split]
+        ranks = ((wanted.are_among(x.names), lens[n:].count(lens[n])) for n, x in enumerate(split))
         return max(ranks, default=(False, 0))
 
     dialect: dict[str, Any] = {"delimiter": max(SEPARATORS, key=rank)}

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..formats.files import claiming
+from ..formats.outputs import output_format
 from ..formats.records import to_line
 from ..formats.reviews import HUB_PREFIX, ReviewSource
 from ..records_dtsa_coref import Record, in_chunks
@@ -86,6 +87,8 @@ def predict_file(
     if resume and output is None:
         raise ValueError("--resume needs the -o of the run that it continues.")
     path = Path(output) if output is not None and ranks.index == 0 else None
+    if path:
+        output_format(path)  # A wrong name is refused before its folder is made.
     with claiming(path) if path else nullcontext():
         journal = Journal(path, source.path, resume, overwrite) if path else None
         return _predict(source, journal, options, ranks)
