@@ -55,12 +55,13 @@ def with_language(review: Record, read: Collection[str] | None) -> Record:
     return {**review, "language": language, **empty, "skipped": "language"}
 
 
-def analyse_reviews(analyze: Any, reviews: Sequence[Record]) -> list[Record]:
+def analyse_reviews(analyze: Any, reviews: Sequence[Record], **options: Any) -> list[Record]:
     """A record for each review, in order. One that has an `error` is passed on as it is."""
     read = getattr(analyze.model.config, "languages", None)
     records = [review if "error" in review else with_language(review, read) for review in reviews]
     pending = [at for at, record in enumerate(records) if not {"error", "skipped"} & set(record)]
-    for at, result in zip(pending, analyze([records[at] for at in pending]), strict=True):
+    results = analyze([records[at] for at in pending], **options)
+    for at, result in zip(pending, results, strict=True):
         records[at] = {**records[at], **result}
     return records
 
