@@ -141,7 +141,8 @@ def _is_record(values: dict[str, Any]) -> bool:
 
 
 def _as_review(row: Row, number: int, parts: Sequence[Part]) -> Record:
-    values, error, carried, language = row.values, row.error, {}, None
+    values, error, language = row.values, row.error, None
+    carried: dict[str, Any] = {}
     if not isinstance(values, dict):
         values = {"raw" if error or not isinstance(values, str) else parts[0].column: values}
     if parts == [Part("text")] and _is_record(values):

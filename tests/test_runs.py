@@ -3,6 +3,7 @@
 import argparse
 import errno
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -262,3 +263,10 @@ def test_a_new_merge_takes_the_place_of_the_old(tmp_path, monkeypatch):
     (tmp_path / "edited_dtsa_coref.py").write_text("pass")
     new = merge("one")
     assert new != old and {p for p in old.parent.iterdir() if p.is_dir()} == {new, other}
+
+
+def test_the_flags_for_columns_reach_the_reader(cli, tiny_model, tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,c,d\nTitle,Body,Pool,Lift\n")
+    flags = ["--text-column=a", "--text-column=b", "--liked-column=c", "--disliked-column=d"]
+    printed = cli("predict", tmp_path / "a.csv", "--model", tiny_model, *flags).out
+    assert json.loads(printed)["text"] == "Title\nBody\nLiked: Pool\nDisliked: Lift"
