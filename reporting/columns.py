@@ -1,5 +1,6 @@
 """The user's columns, of which the report keeps only those that it may use."""
 
+import math
 import re
 from array import array
 from collections.abc import Callable, Hashable, Sequence
@@ -44,7 +45,8 @@ class Column:
 
     def put(self, row: int, cell: object) -> None:
         self._pad(row)
-        self._codes.append(0 if cell is None else self._values[self._reduce(str(cell).strip())])
+        is_empty = cell is None or (isinstance(cell, float) and math.isnan(cell))
+        self._codes.append(0 if is_empty else self._values[self._reduce(str(cell).strip())])
 
     def values(self) -> list[str]:
         return list(self._values)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .columns import Column, read_number
-from .dates import read_dates
+from .dates import are_plain_numbers, read_dates
 from .names import fold
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|!=|==|<|>|=|~)\s*(.*?)\s*", re.DOTALL)
@@ -70,7 +70,7 @@ class Condition:
     ) -> tuple[Any, list[Any]]:
         """The wanted value and the cells, as dates, as numbers or as text."""
         number = read_number(wanted)
-        if _is_date(wanted) and (number is None or all(read_number(c) is None for c in cells)):
+        if _is_date(wanted) and (number is None or not are_plain_numbers(cells, self.column.name)):
             days = read_dates(cells, self.column.name, order)
             if any(days):
                 return wanted, [day and day.isoformat()[: len(wanted)] for day in days]

@@ -20,7 +20,7 @@ _TIME = re.compile(
 )
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d+)?")
 _YEAR_FIRST = re.compile(
-    r"(\d{4})(?:(\d\d)(\d\d)|[-/. \u5e74]+(\d\d?)(?:[-/. \u6708]+(\d\d?))?)[.\u6708\u65e5]?"
+    r"(\d{4})(?:(\d\d)(\d\d)|[-/. \u5e74]+(\d\d?)(?:[-/. \u6708]+(\d\d?)(?:\D.*)?|\u6708?))"
 )
 _THREE_NUMBERS = re.compile(r"\D*(\d\d?)[-/. ]+(\d\d?)[-/., ]+(\d{4}|\d\d)\D*")
 _MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/.](\d{4})")
@@ -37,6 +37,12 @@ def without_time(cell: str) -> str:
     if seconds := _UNIX_TIME.fullmatch(cell):
         return str(date(1970, 1, 1) + timedelta(seconds=int(seconds[1])))
     return _TIME.sub("", cell).strip(" ,")
+
+
+def are_plain_numbers(cells: Sequence[str], column: str) -> bool:
+    """Whether a column holds numbers, such as ids, that only look like days or Unix times."""
+    is_dated = re.search(r"date|time|day|created|(\b|_)at$", column, re.IGNORECASE)
+    return not is_dated and all(cell.replace(".", "", 1).isdecimal() for cell in cells if cell)
 
 
 def read_dates(cells: Sequence[str], column: str, order: str | None = None) -> list[date | None]:

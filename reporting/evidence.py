@@ -1,7 +1,7 @@
 """One pass over the records, into arrays of numbers, so that a million of them fit in memory."""
 
-import json
 import re
+import struct
 import threading
 import weakref
 from array import array
@@ -18,18 +18,15 @@ from .places import Position
 
 # One opinion, or one entity's verdict. `start` and `end` are the opinion's words, and the last two
 # are the thing's mention nearest to them; equal offsets mean that there are none.
-ROW = np.dtype(
-    [
-        (name, np.intc)
-        for name in (
-            "review", "position", "sentiment", "topic", "phrase", "score",
-            "start", "end", "thing_start", "thing_end",
-        )
-    ]
-)  # fmt: skip
+_FIELDS = {
+    "review": "i", "position": "i", "sentiment": "h", "topic": "h", "phrase": "i", "score": "B",
+    "start": "i", "end": "i", "thing_start": "i", "thing_end": "i",
+}  # fmt: skip
+ROW = np.dtype(list(_FIELDS.items()))
+_pack = struct.Struct("=" + "".join(_FIELDS.values())).pack
 # What became of a record. Higher codes are the languages for which it was skipped.
 ANALYSED, WITHOUT_OPINIONS, FAILED = 0, 1, 2
-TEXT_BYTES_IN_MEMORY = 50_000_000
+TEXT_BYTES_IN_MEMORY = 10_000_000
 
 _UNMENTIONED_ITEM = Position(None, "it", True, "item", False)
 _POINTING = re.compile(r"\b(this|these)\b", re.IGNORECASE)
@@ -46,13 +43,19 @@ class Texts:
         weakref.finalize(self, self._file.close)
 
     def append(self, review_id: str, text: str) -> None:
-        written = self._file.write(json.dumps([review_id, text]).encode())
-        self._edges.append(self._edges[-1] + written)
+        content = f"{len(review_id)} {review_id}{text}".encode("utf-8", "surrogatepass")
+        self._edges.append(self._edges[-1] + self._file.write(content))
 
-    def __getitem__(self, review: int) -> list[str]:
+    def __getitem__(self, review: int) -> tuple[str, str]:
         with self._lock:
             self._file.seek(self._edges[review])
-            return json.loads(self._file.read(self._edges[review + 1] - self._edges[review]))
+            content = self._file.read(self._edges[review + 1] - self._edges[review])
+        length, _, both = content.decode("utf-8", "surrogatepass").partition(" ")
+        return both[: int(length)], both[int(length) :]
+
+    def sizes(self) -> np.ndarray:
+        """About how many bytes each review takes."""
+        return np.diff(self._edges)
 
 
 class Evidence:
@@ -68,7 +71,7 @@ class Evidence:
         self._sentiments = Codes[str]({"positive": 0, "mixed": 1, "negative": 2})
         self._topics = Codes[str | None]({None: 0})
         self._phrases = Codes[str]({"": 0})
-        self._opinions, self._verdicts, self._entities = array("i"), array("i"), array("i")
+        self._opinions, self._verdicts, self._entities = bytearray(), bytearray(), array("i")
         outcomes, languages = array("i"), Codes[str]()
         for review, record in enumerate(records):
             table.add(record)
@@ -106,14 +109,14 @@ class Evidence:
             words = (
                 self._topics[opinion.get("topic")],
                 self._phrases[fold(opinion["text"])],
-                int(1000 * score),
+                int(100 * score),
                 opinion["start"],
                 opinion["end"],
                 mention["start"],
                 mention["end"],
             )
             position = 0 if index is None else positions[index]
-            self._opinions.extend((review, position, self._sentiments[sentiment], *words))
+            self._opinions += _pack(review, position, self._sentiments[sentiment], *words)
             reasons.setdefault((index, sentiment), words)
             reasons.setdefault((index, None), words)
         for index, entity in enumerate(entities):
@@ -125,11 +128,11 @@ class Evidence:
             if reason is None:
                 named = (m for m in entity["mentions"] if m["text"] == entity["name"])
                 mention = next(named, _NO_SPAN)
-                reason = (0, 0, int(1000 * score), 0, 0, mention["start"], mention["end"])
-            row = (review, positions[index], self._sentiments[sentiment], *reason)
-            self._verdicts.extend(row)
+                reason = (0, 0, int(100 * score), 0, 0, mention["start"], mention["end"])
+            row = _pack(review, positions[index], self._sentiments[sentiment], *reason)
+            self._verdicts += row
             if opinions is None:
-                self._opinions.extend(row)
+                self._opinions += row
 
     def _place(self, record: Record) -> dict[int, int]:
         """Each entity's position, parents first."""
@@ -156,10 +159,10 @@ def _nearest(entity: Entity, opinion: Opinion) -> dict[str, Any]:
     mentions: Sequence[dict[str, Any]] = entity["mentions"] or [_NO_SPAN]
     if len(mentions) == 1:
         return mentions[0]
+    start, end = opinion["start"], opinion["end"]
     # A mention before the words is usually their subject, and one after them the next sentence's.
-    return min(
-        mentions, key=lambda m: max(opinion["start"] - m["end"], 3 * (m["start"] - opinion["end"]))
-    )
+    gaps = [start - m["end"] if m["start"] < end else 3 * (m["start"] - end) for m in mentions]
+    return mentions[gaps.index(min(gaps))]
 
 
 def _looks_like_item(record: Record, index: int) -> bool:

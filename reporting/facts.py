@@ -12,6 +12,7 @@ from .dates import (
     ORDERS,
     PERIODS,
     AmbiguousDates,
+    are_plain_numbers,
     choose_period,
     period_of,
     periods_between,
@@ -84,8 +85,7 @@ class Facts:
         self._date_is_named, self._rating_is_named = bool(date_column), bool(rating_column)
         self._conditions = [Condition(text) for text in where]
         self._groups = [Column(name) for name in dict.fromkeys(group_by)]
-        # With a period, a grouping column that holds dates is the best guess for the chart too.
-        dates = [date_column] if date_column else [*(group_by if period else ()), *DATE_NAMES]
+        dates = [date_column] if date_column else DATE_NAMES
         self._dates = [Column(name, without_time) for name in dates]
         self._ratings = [Column(n) for n in ([rating_column] if rating_column else RATING_NAMES)]
         tested = [condition.column for condition in self._conditions]
@@ -118,7 +118,9 @@ class Facts:
 
     def timeline(self) -> Grouping | None:
         """Every period from the first review to the last, empty ones included."""
-        for column in self._dates:
+        # A column whose dates make groups is the best guess for the chart too.
+        grouped = self._groups if self._period and not self._date_is_named else []
+        for column in grouped + self._dates:
             try:
                 days = self._days(column)
             except AmbiguousDates as fault:
@@ -150,6 +152,9 @@ class Facts:
 
     def _days(self, column: Column) -> list[date | None] | None:
         """The date of each of the column's values, if it is a column of dates."""
+        is_chosen = self._date_is_named and column.name == self._dates[0].name
+        if not is_chosen and are_plain_numbers(column.values(), column.name):
+            return None
         days = read_dates(column.values(), column.name, self._order)
         return days if self._is_mostly(column, [day is not None for day in days], 0.5) else None
 

@@ -2,13 +2,13 @@
 
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from ..records_dtsa_coref import PRONOUNS
 
@@ -18,6 +18,8 @@ Synonyms = Mapping[str, Sequence[str]]
 ITEM, NOT_ITEM = "item", "not item"
 UNNAMED = "(unnamed)"
 _JOINTS = re.compile(r"(?<!\d)[\s_/'.\u2010-\u2015-]|[\s_/'.\u2010-\u2015-](?!\d)")
+# `inflect` is slow, and takes "glass" for a plural.
+_MAY_BE_PLURAL = re.compile(r"(.[^s]s|men|children|people|feet|teeth|geese|[lm]ice)$")
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 
 
@@ -93,7 +95,7 @@ class NameMerger:
             return UNNAMED
         start = name.text.rstrip(ascii_lowercase)
         last = name.text[len(start) :]
-        if name.english and len(last) > 2 and not last.endswith("ss"):
+        if name.english and _MAY_BE_PLURAL.search(last):
             singular = _squeeze(start + (self._singular_noun(last) or last))
             if singular in self._known and singular not in PRONOUNS:
                 return singular
@@ -102,5 +104,6 @@ class NameMerger:
 
 def _squeeze(text: str) -> str:
     """What "wi-fi" shares with "wifi", "décor" with "decor", and "colour" with "color"."""
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return re.sub(r"(?<=\w\w)our", "or", _JOINTS.sub("", plain)) or text
+    plain = text if text.isascii() else _ACCENTS.sub("", normalize("NFKD", text.casefold()))
+    joined = _JOINTS.sub("", plain) or text
+    return joined[:2] + joined[2:].replace("our", "or")

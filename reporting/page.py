@@ -196,10 +196,9 @@ class _PageData:
         """A review is `[id, text, rating, period, groups, marks]`; see `_Marks` for the last."""
         summary, reviews, phrases = self.summary, [], Codes[str]()
         order = quoting_order(summary, self.kinds[:3])
-        # No review takes fewer bytes than this, so the rest could never fit.
-        order = order[: room // 50]
+        order = order[np.cumsum(self.evidence.texts.sizes()[order]) <= room]
         marks, misses = _Marks(self, order), 0
-        for review in order:
+        for review in order.tolist():
             review_id, text = self.evidence.texts[review]
             stars = summary.ratings.stars[review] if summary.ratings else np.nan
             known = len(phrases)
@@ -208,7 +207,7 @@ class _PageData:
                 text,
                 float(stars) if np.isfinite(stars) else None,
                 int(summary.timeline.index[review]) if summary.timeline else -1,
-                [(g.name_of(review) or "")[:NAME_CHARACTERS] for g in summary.groupings],
+                [grouping.name_of(review) for grouping in summary.groupings],
                 marks.of(review, text, phrases),
             ]
             size = _size([row, list(islice(reversed(phrases), len(phrases) - known))])
@@ -229,7 +228,7 @@ class _Marks:
     The sentence, the opinion and the thing take two offsets each, in code points.
     """
 
-    def __init__(self, page: _PageData, reviews: list[int]) -> None:
+    def __init__(self, page: _PageData, reviews: np.ndarray) -> None:
         self._phrases = page.evidence.phrases
         is_wanted = np.zeros(len(page.evidence.outcomes), bool)
         is_wanted[reviews] = True

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from .names import UNNAMED, Name, NameMerger, Synonyms, fold
@@ -42,7 +43,7 @@ class Places:
         for name, count in zip(names, uses, strict=True):
             spellings[name] += count
         self.merger = NameMerger(spellings, synonyms)
-        labels = [self.merger.label(name) for name in names]
+        labels = list(map(cache(self.merger.label), names))
         likely = _likely_items(positions, labels, uses) | {UNNAMED}
 
         self.paths: list[Names] = []

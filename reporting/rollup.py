@@ -55,6 +55,7 @@ def roll_up(
     # Names are merged over the whole file, so that they are the same under every condition.
     places = Places(evidence.positions, evidence.uses(analysed), synonyms or {})
     item, item_names = places.name_item(evidence.uses(counted))
+    evidence.positions.clear()  # Megabytes that the tree can use.
     root, things = grow(evidence, places, counted, item)
     all_themes, topics = gather(evidence, places, counted, item, own)
 

@@ -11,7 +11,7 @@ from .tallies import Subject
 RESERVED = 1000
 
 
-def quoting_order(summary: Summary, shown: Sequence[Sequence[Subject]]) -> list[int]:
+def quoting_order(summary: Summary, shown: Sequence[Sequence[Subject]]) -> np.ndarray:
     """The reviews that judge any shown subject, most wanted first. `shown` has a list of each kind.
 
     The nth of a subject's N reviews, in a fixed random order, claims the place n / sqrt(N). So
@@ -37,11 +37,13 @@ def quoting_order(summary: Summary, shown: Sequence[Sequence[Subject]]) -> list[
         claim(for_complaints, reviews, np.array([len(reviews)]), urge=4)
 
     complaints, others = (
-        np.argsort(places, kind="stable")[: np.isfinite(places).sum()].tolist()
+        np.argsort(places, kind="stable")[: np.isfinite(places).sum()]
         for places in (for_complaints, for_others)
     )
-    first = [review for pair in zip(complaints, others[:RESERVED], strict=False) for review in pair]
-    return list(dict.fromkeys(first + complaints + others))
+    turns = min(len(complaints), len(others), RESERVED)
+    in_turn = np.column_stack([complaints[:turns], others[:turns]]).ravel()
+    order = np.concatenate([in_turn, complaints, others])
+    return order[np.sort(np.unique(order, return_index=True)[1])]
 
 
 def _reviews_in(spot: Hotspot, summary: Summary) -> np.ndarray:

@@ -110,11 +110,12 @@ def find_rises(members: sparse.csr_array, timeline: Grouping) -> list[Rise | Non
 
     recent, reviews = latest(lengths)
     total, dated = by_period.sum(axis=1)[:, None], timeline.sizes.sum()
-    chances = _chance_of_excess(recent, reviews, total, dated, SMALLEST_RISE)
+    limit = FALSE_DISCOVERY_RATE / len(lengths)
+    chances = _chance_of_excess(recent, reviews, total, dated, SMALLEST_RISE, limit)
     # A complaint that rose and has fallen back, in the later half of those periods, is not rising.
     late, late_reviews = latest([(length + 1) // 2 for length in lengths])
-    has_fallen = _chance_of_excess(recent - late, reviews - late_reviews, recent, reviews, 1.5)
-    chances[has_fallen < 0.05] = 1
+    early = np.where(chances < 1, recent - late, 0)
+    chances[_chance_of_excess(early, reviews - late_reviews, recent, reviews, 1.5, 0.05) < 0.05] = 1
     best = chances.argmin(axis=1)
     corrected = np.minimum(1, chances.min(axis=1) * len(lengths))
     for row in np.flatnonzero(_discoveries(corrected, len(rises))):
@@ -135,7 +136,12 @@ def find_excesses(members: sparse.csr_array, groupings: list[Grouping]) -> list[
         totals, cells, grouped = counts.sum(axis=1), counts.tocoo(), int(sizes.sum())
         tests += members.shape[0] * int((sizes >= FEWEST_INSIDE).sum())
         chance = _chance_of_excess(
-            cells.data, sizes[cells.col], totals[cells.row], grouped, SMALLEST_EXCESS
+            cells.data,
+            sizes[cells.col],
+            totals[cells.row],
+            grouped,
+            SMALLEST_EXCESS,
+            FALSE_DISCOVERY_RATE,
         )
         for cell in np.flatnonzero(chance <= FALSE_DISCOVERY_RATE):
             row, group = int(cells.row[cell]), cells.col[cell]
@@ -148,17 +154,25 @@ def find_excesses(members: sparse.csr_array, groupings: list[Grouping]) -> list[
 
 
 def _chance_of_excess(
-    inside: np.ndarray, size: np.ndarray, total: np.ndarray, reviews: np.ndarray | int, ratio: float
+    inside: np.ndarray,
+    size: np.ndarray,
+    total: np.ndarray,
+    reviews: np.ndarray | int,
+    ratio: float,
+    limit: float,
 ) -> np.ndarray:
     """Fisher's one-sided p for `inside` of `size` reviews, when there are `total` in all `reviews`.
 
-    It is 1, and not worked out, unless the share is `ratio` times that of the other reviews.
+    It is 1, and not worked out, where it is plainly above `limit`, or the share is not `ratio`
+    times that of the other reviews.
     """
     from scipy import stats
 
     inside, size, total, reviews = np.broadcast_arrays(1.0 * inside, 1.0 * size, total, reviews)
     is_high = inside * (reviews - size) >= ratio * (total - inside) * size
     worth = is_high & (inside >= FEWEST_INSIDE) & (size < reviews)
+    likelihood = stats.hypergeom.logpmf(inside[worth], reviews[worth], total[worth], size[worth])
+    worth[worth] = likelihood <= np.log(limit)
     chance = np.ones(inside.shape)
     chance[worth] = stats.hypergeom.sf(inside[worth] - 1, reviews[worth], total[worth], size[worth])
     return chance.clip(0, 1)

@@ -57,6 +57,10 @@ def distinct(*columns: np.ndarray) -> np.ndarray:
     return first
 
 
+def _edges(lengths: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.cumsum(lengths)].astype(np.intc)
+
+
 class Tallies:
     """Rows of the evidence, sorted by subject, then sentiment, then review.
 
@@ -76,24 +80,25 @@ class Tallies:
         self._width = len(evidence.sentiments)
         rows = np.flatnonzero(subject >= 0).astype(np.intc)
         rows = rows[np.argsort(subject[rows], kind="stable")]
-        subject, sentiment = subject[rows], table["sentiment"][rows]
+        subject, sentiment = subject[rows].astype(np.intc), table["sentiment"][rows]
         if one_verdict and len(rows):
             first = distinct(subject, table["review"][rows])
             starts = np.flatnonzero(first)
             low, high = (bound.reduceat(sentiment, starts) for bound in (np.minimum, np.maximum))
             mixed = evidence.sentiments.index("mixed")
-            sentiment = np.where(low == high, low, mixed)[np.cumsum(first) - 1]
+            sentiment = np.where(low == high, low, mixed)[np.cumsum(first, dtype=np.intc) - 1]
         cell = subject * self._width + sentiment
         order = np.argsort(cell, kind="stable")
         self.rows, cell = rows[order], cell[order]
-        self._edges = np.searchsorted(cell, np.arange(subjects * self._width + 1))
+        cells = subjects * self._width
+        self._edges = _edges(np.bincount(cell, minlength=cells))
         review = table["review"][self.rows]
         first = distinct(cell, review)
-        counts = np.bincount(cell[first], minlength=subjects * self._width)
+        counts = np.bincount(cell[first], minlength=cells).astype(np.intc)
         self.counts = counts.reshape(subjects, self._width)
         # A row for each subject and sentiment, with a 1 in the column of each of its reviews.
         self._members = sparse.csr_array(
-            (np.ones(first.sum(), np.int8), review[first], np.r_[0, np.cumsum(counts)]),
+            (np.ones(first.sum(), np.int8), review[first], _edges(counts)),
             shape=(len(counts), len(evidence.outcomes)),
         )
 
@@ -135,7 +140,8 @@ class Subject:
     def counts(self) -> Counter[str]:
         """The reviews of each sentiment."""
         counts = self.tallies.counts[self.index].tolist()
-        return +Counter(dict(zip(self.tallies.evidence.sentiments, counts, strict=True)))
+        labelled = zip(self.tallies.evidence.sentiments, counts, strict=True)
+        return Counter({sentiment: count for sentiment, count in labelled if count})
 
     def phrases(self, sentiment: str = "negative", count: int = 5) -> list[Phrase]:
         """The commonest words of the opinions, each with the number of reviews that use them."""

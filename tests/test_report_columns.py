@@ -19,6 +19,7 @@ def rows_with(column, cells):
         "20240325",
         "2024-03-25T23:10:00.123Z",
         "2024-03-25 08:10:00+05:30",
+        "2024-03-25 08:10:00+02 Europe/Paris",
         "2024年3月25日",
         "25/03/2024",
         "25.3.24",
@@ -60,6 +61,14 @@ def test_day_and_month_are_never_guessed():
     months = roll_up(rows, date_order="dmy").timeline
     assert months.names == ["2024-02", "2024-03", "2024-04", "2024-05"]
     assert months.sizes.tolist() == [1, 0, 0, 1]
+
+
+def test_numbers_are_dates_only_in_a_column_of_dates():
+    rows = [says(bad("bed"), meta={"sku": 45376 + n, "date": 45376 + 400 * n}) for n in range(2)]
+    summary = roll_up(rows, group_by=["sku", "date"], period="year")
+    assert [g.names for g in summary.groupings] == [["45376", "45377"], ["2024", "2025"]]
+    assert summary.timeline.column == "date"
+    assert [roll_up(rows, where=f"{name}>=2025").reviews for name in ("sku", "date")] == [2, 1]
 
 
 def test_obvious_columns_are_used_and_named():

@@ -2,9 +2,12 @@ import csv
 import json
 import re
 import shutil
+from html import escape
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
-from helpers import record
+from helpers import free_port, record
 from made_reviews import bad, good, says, shop
 
 from dtsa_coref.reporting import page as page_module
@@ -183,3 +186,59 @@ def test_the_page_fits_a_phone(page):
     assert page.evaluate("scrollY") == 0 and not page.is_visible("#lists")
     page.locator(".back").click()
     expect(last).to_be_in_viewport()
+
+
+def test_the_page_works_inside_a_frame(page, address):
+    inner = escape(Path(unquote(urlsplit(address).path)).read_text("utf-8"))
+    outer = f'<iframe sandbox="allow-scripts" width=1200 height=700 srcdoc="{inner}"></iframe>'
+    page.goto("about:blank")
+    page.set_content(outer)
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("link", name="Praise").click()
+    expect(frame.locator("#view h2").first).to_have_text("Praise by topic")
+    frame.locator("#search").fill("hoods")
+    expect(frame.locator("#detail .title")).to_have_text("hood")
+
+
+def test_the_main_ways_work_in_firefox(address, tmp_path):
+    """Playwright drives only its own build of Firefox, so this test uses Mozilla's driver."""
+    driver = pytest.importorskip("marionette_driver")
+    firefox = driver.marionette.Marionette(
+        bin=find_program("firefox-esr", "firefox"),
+        port=free_port(),
+        headless=True,
+        workspace=str(tmp_path),
+        gecko_log=str(tmp_path / "firefox.log"),
+        prefs={"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)},
+    )
+    wait = driver.Wait(firefox, 30, ignored_exceptions=driver.errors.StaleElementException)
+
+    def find(selector):
+        return firefox.find_element("css selector", selector)
+
+    def shows(selector, words):
+        wait.until(lambda _: words in find(selector).text, f"{words!r} in {selector}")
+
+    try:
+        firefox.start_session()
+        firefox.navigate(address)
+        shows("#overview", "1,005 reviews")
+        find("option[value='Product=<S>']").click()
+        shows("#overview", "5 reviews with Product <S>")
+        firefox.refresh()
+        shows("#overview", "5 reviews with Product <S>")
+        firefox.go_back()
+        shows("#overview", "1,005 reviews")
+        assert find("#group").get_property("value") == ""
+        firefox.find_element("link text", "Trends").click()
+        shows("#view", "since 2025-10")
+        assert find("#view svg").rect["height"] > 100
+        find("#search").send_keys("cuffs")
+        shows("#detail", MARKUP)
+        find("blockquote button").click()
+        shows("blockquote", "😍😍\nWow.")
+        find("#detail section .csv").click()
+        saved = tmp_path / "quotes.csv"
+        wait.until(lambda _: saved.exists() and "'=1+1" in saved.read_text("utf-8"))
+    finally:
+        firefox.cleanup()

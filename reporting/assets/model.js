@@ -98,7 +98,7 @@ function quotesOf(subject, label, phrase = "") {
   const group = chosenGroup();
   const seen = new Set();
   return subject.quotes[label].filter(([review, mark]) => (
-    (!group || review.names[group.slot] === group.name.slice(0, 200))
+    (!group || review.names[group.slot] === group.name)
     && (!phrase || data.phrases[mark[0]] === phrase)
     && !seen.has(review) && seen.add(review)
   ));
@@ -112,7 +112,7 @@ function phrasesOf(subject, label, all = false) {
   const users = new Map();
   for (const [review, mark] of subject.quotes[label]) {
     const words = data.phrases[mark[0]];
-    if (!words || (group && review.names[group.slot] !== group.name.slice(0, 200))) continue;
+    if (!words || (group && review.names[group.slot] !== group.name)) continue;
     users.set(words, (users.get(words) ?? new Set()).add(review));
   }
   for (const [words] of exact) users.delete(words);
