@@ -27,6 +27,7 @@ SCRIPTS = ("model.js", "parts.js", "lists.js", "detail.js", "app.js")
 DATA_BYTES, THEME_BYTES, TREE_BYTES = 9_700_000, 1_300_000, 700_000
 GROUP_BYTES, TREND_BYTES, HOTSPOT_BYTES = 1_300_000, 400_000, 200_000
 MOST_GROUPS, PHRASES, NAME_CHARACTERS = 2000, 12, 200
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def to_html(summary: Summary, title: str = "Reviews") -> str:
@@ -37,18 +38,17 @@ def to_html(summary: Summary, title: str = "Reviews") -> str:
         style=(ASSETS / "report.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=_to_json(_PageData(summary).build()),
+        data=_to_json(_PageData(summary).build()).decode(),
     )
 
 
-def _to_json(value: Any) -> str:
+def _to_json(value: Any) -> bytes:
     """JSON that cannot end its script element."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-    return text.encode("utf-8", "backslashreplace").decode()
+    return _ENCODER.encode(value).encode("utf-8", "backslashreplace").replace(b"<", b"\\u003c")
 
 
 def _size(value: Any) -> int:
-    return 1 + len(_to_json(value).encode())
+    return 1 + len(_to_json(value))
 
 
 def _fitting(rows: Iterable[Any], room: int) -> list[Any]:
@@ -238,16 +238,15 @@ class _Marks:
             tallies = kind[0].tallies
             numbers = np.full(len(tallies.counts), -1)
             numbers[[subject.index for subject in kind]] = [page.number[s] for s in kind]
-            subject, sentiment = tallies.cells()
-            kept = is_wanted[tallies.table["review"][tallies.rows]] & (numbers >= 0)[subject]
-            rows = tallies.table[tallies.rows[kept]]
-            fields = [
-                rows[f] for f in ("review", "phrase", "start", "end", "thing_start", "thing_end")
-            ]
-            part = np.column_stack([*fields, numbers[subject[kept]], label_of[sentiment[kept]]])
+            rows, subject, sentiment = tallies.rows_in(is_wanted)
+            names = ("review", "phrase", "start", "end", "thing_start", "thing_end")
+            part = np.column_stack(
+                [*(rows[n] for n in names), numbers[subject], label_of[sentiment]]
+            )
             # Where a review judges a subject twice, the page quotes the first that it is given.
             parts.append(part[np.argsort(-rows["score"], kind="stable")].astype(np.intc))
         table = np.concatenate(parts)
+        table = table[table[:, -2] >= 0]
         self._table = table[np.argsort(table[:, 0], kind="stable")]
         self._reviews = self._table[:, 0].copy()
 

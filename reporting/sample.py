@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from .summary import Hotspot, Summary, members_of
 from .tallies import Subject
@@ -18,23 +19,24 @@ def quoting_order(summary: Summary, shown: Sequence[Sequence[Subject]]) -> np.nd
     common subjects get more quotes, rare ones get some, and each gets a fair sample.
     """
     rows = len(summary.root.tallies.evidence.outcomes)
-    shuffled = np.random.default_rng(0).permutation(rows)
-    for_complaints, for_others = np.full(rows, np.inf), np.full(rows, np.inf)
+    shuffled = np.random.default_rng(0).permutation(rows).astype(np.intc)
+    for_complaints, for_others = np.full((2, rows), np.inf, np.float32)
 
-    def claim(places: np.ndarray, reviews: np.ndarray, sizes: np.ndarray, urge: float = 1) -> None:
-        subject = np.repeat(np.arange(len(sizes)), sizes)
-        reviews = reviews[np.argsort(subject * rows + shuffled[reviews])]
-        nth = np.arange(1, len(reviews) + 1) - (np.cumsum(sizes) - sizes)[subject]
-        np.minimum.at(places, reviews, nth / np.sqrt(sizes)[subject] / urge)
+    def claim(places: np.ndarray, members: sparse.csr_array) -> None:
+        members = members[:, shuffled]
+        members.sort_indices()
+        sizes = np.diff(members.indptr)
+        nth = np.arange(1, members.nnz + 1, dtype=np.intc) - np.repeat(members.indptr[:-1], sizes)
+        root = np.repeat(np.sqrt(sizes, dtype=np.float32), sizes)
+        np.minimum.at(places, shuffled[members.indices], nth.astype(np.float32) / root)
 
     for subjects in filter(None, shown):
         for label in summary.labels:
-            members = members_of(subjects, label)
-            places = for_complaints if label == "negative" else for_others
-            claim(places, members.indices, np.diff(members.indptr))
+            claim(
+                for_complaints if label == "negative" else for_others, members_of(subjects, label)
+            )
     for spot in summary.hotspots + summary.topic_hotspots:
-        reviews = _reviews_in(spot, summary)
-        claim(for_complaints, reviews, np.array([len(reviews)]), urge=4)
+        _claim_hotspot(for_complaints, spot, summary, shuffled)
 
     complaints, others = (
         np.argsort(places, kind="stable")[: np.isfinite(places).sum()]
@@ -46,7 +48,13 @@ def quoting_order(summary: Summary, shown: Sequence[Sequence[Subject]]) -> np.nd
     return order[np.sort(np.unique(order, return_index=True)[1])]
 
 
-def _reviews_in(spot: Hotspot, summary: Summary) -> np.ndarray:
+def _claim_hotspot(
+    places: np.ndarray, spot: Hotspot, summary: Summary, shuffled: np.ndarray
+) -> None:
+    """A hot spot claims places as a subject does, but four times as early."""
     grouping = next(g for g in summary.groupings if g.column == spot.column)
     reviews = members_of([spot.theme], "negative").indices
-    return reviews[grouping.index[reviews] == grouping.names.index(spot.group)]
+    reviews = reviews[grouping.index[reviews] == grouping.names.index(spot.group)]
+    reviews = reviews[np.argsort(shuffled[reviews])]
+    claims = np.arange(1, len(reviews) + 1) / np.sqrt(len(reviews)) / 4
+    places[reviews] = np.minimum(places[reviews], claims)

@@ -89,10 +89,10 @@ class Tallies:
             sentiment = np.where(low == high, low, mixed)[np.cumsum(first, dtype=np.intc) - 1]
         cell = subject * self._width + sentiment
         order = np.argsort(cell, kind="stable")
-        self.rows, cell = rows[order], cell[order]
+        self._rows, cell = rows[order], cell[order]
         cells = subjects * self._width
         self._edges = _edges(np.bincount(cell, minlength=cells))
-        review = table["review"][self.rows]
+        review = table["review"][self._rows]
         first = distinct(cell, review)
         counts = np.bincount(cell[first], minlength=cells).astype(np.intc)
         self.counts = counts.reshape(subjects, self._width)
@@ -104,12 +104,13 @@ class Tallies:
 
     def rows_of(self, subject: int, sentiment: int) -> np.ndarray:
         cell = subject * self._width + sentiment
-        return self.table[self.rows[self._edges[cell] : self._edges[cell + 1]]]
+        return self.table[self._rows[self._edges[cell] : self._edges[cell + 1]]]
 
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """The subject and the sentiment of each of `rows`."""
-        cell = np.repeat(np.arange(len(self._edges) - 1, dtype=np.intc), np.diff(self._edges))
-        return np.divmod(cell, self._width)
+    def rows_in(self, reviews: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of the reviews that are marked true, and each row's subject and sentiment."""
+        kept = np.flatnonzero(reviews[self.table["review"]][self._rows])
+        cell = np.searchsorted(self._edges, kept, side="right") - 1
+        return self.table[self._rows[kept]], *np.divmod(cell, self._width)
 
     def members(self, subjects: np.ndarray, sentiment: str) -> sparse.csr_array:
         """A row for each of the subjects, with a 1 for each review that judges it so."""

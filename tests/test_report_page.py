@@ -217,7 +217,7 @@ def test_the_main_ways_work_in_firefox(address, tmp_path):
         return firefox.find_element("css selector", selector)
 
     def shows(selector, words):
-        wait.until(lambda _: words in find(selector).text, f"{words!r} in {selector}")
+        wait.until(lambda _: words in find(selector).text, message=f"{words!r} in {selector}")
 
     try:
         firefox.start_session()
