@@ -22,6 +22,7 @@ from datasets import load_dataset
 
 import dtsa_coref  # noqa: F401  Registers the dataset.
 from dtsa_coref.formats.records import to_line
+from dtsa_coref.prediction.languages import analyse_reviews
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 
 WANTED_SHARE = 0.7
@@ -54,14 +55,15 @@ def verdicts(record: dict[str, Any]) -> list[Any]:
 
 def compare(url: str, texts: list[str], args: argparse.Namespace) -> bool:
     analyze = load_pipeline(ModelOptions(args.model))
-    analyze(texts[:64])
+    reviews = [{"text": text} for text in texts]
+    analyse_reviews(analyze, reviews[:64])
     asyncio.run(send_all(url, texts[:64], args.clients))
     print("| File /s | Server /s | Share | Median wait, ms | 99% wait, ms | Lost | Same targets |")
     print("|---" * 7 + "|")
     shares, all_lost = [], 0
     for _ in range(args.rounds):
         started = time.perf_counter()
-        expected = analyze(texts)
+        expected = analyse_reviews(analyze, reviews)
         b"".join(map(to_line, expected))
         file_rate = len(texts) / (time.perf_counter() - started)
 

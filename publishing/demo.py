@@ -9,6 +9,7 @@ from typing import Any
 import gradio as gr
 
 from ..formats.reviews import ReviewSource
+from ..prediction.languages import analyse_reviews
 from ..prediction.loading import ModelOptions, load_pipeline
 from ..records_dtsa_coref import Record, check_text
 from ..reporting import render, roll_up, to_html
@@ -30,16 +31,15 @@ def show_review(analyze: Any, text: str | None) -> str:
         check_text(text)
     except ValueError as fault:
         return _notice(f"The text {fault}.")
-    return render(analyze(text)).html
+    [record] = analyse_reviews(analyze, [{"text": text}])
+    return render(record).html
 
 
 def show_report(analyze: Any, path: str | None, column: str | None) -> str:
     if not path:
         return _notice("Choose a CSV file first.")
     try:
-        reviews = _read_reviews(path, column)
-        analysed = iter(analyze([review for review in reviews if "error" not in review]))
-        records = [review if "error" in review else next(analysed) for review in reviews]
+        records = analyse_reviews(analyze, _read_reviews(path, column))
         page = escape(to_html(roll_up(records), Path(path).stem))
     except (ValueError, OSError) as fault:
         message = str(fault).replace(path, Path(path).name)

@@ -7,7 +7,7 @@ This file is published beside the weights, so it imports nothing of dtsa-coref.
 
 from typing import Any, NamedTuple
 
-MAX_REVIEWS, MAX_CHARACTERS = 1024, 500_000
+MAX_REVIEWS, MAX_CHARACTERS, MAX_REVIEW_CHARACTERS = 1024, 500_000, 100_000
 # Each name is repeated in the answer for each review.
 MAX_NAMES, MAX_NAME_CHARACTERS = 50, 100
 SHAPE = '{"inputs": a review or a list of reviews, "parameters": {"min_score": ..., "about": ...}}'
@@ -43,13 +43,26 @@ def read_query(body: Any) -> Query:
     is_single = not isinstance(body["inputs"], list)
     inputs = [body["inputs"]] if is_single else body["inputs"]
     _check_size(len(inputs), MAX_REVIEWS, "reviews")
-    reviews = [item if isinstance(item, dict) else {"text": item} for item in inputs]
-    for index, review in enumerate(reviews):
-        if not isinstance(review.get("text"), str):
-            raise ValueError(f'Input {index} is neither a string nor an object with a "text".')
+    reviews = [_read_review(item, index) for index, item in enumerate(inputs)]
     query = Query(reviews, _read_parameters(body.get("parameters")), is_single)
     _check_size(query.characters, MAX_CHARACTERS, "characters")
     return query
+
+
+def _read_review(item: Any, index: int) -> dict[str, Any]:
+    row = item if isinstance(item, dict) else {"text": item}
+    if not isinstance(row.get("text"), str):
+        raise ValueError(f'Input {index} is neither a string nor an object with a "text".')
+    if len(row["text"]) > MAX_REVIEW_CHARACTERS:
+        raise TooLargeError(
+            f"Input {index} has {len(row['text']):,} characters, above the limit of "
+            f"{MAX_REVIEW_CHARACTERS:,}. Split it into separate reviews."
+        )
+    labels = {
+        key: str(row[key]) for key in ("id", "domain", "language") if row.get(key) is not None
+    }
+    meta = {} if row.get("meta") is None else {"meta": row["meta"]}
+    return {**labels, **meta, "text": row["text"]}
 
 
 def _read_parameters(given: Any) -> dict[str, Any]:

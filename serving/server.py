@@ -4,6 +4,7 @@ import ipaddress
 import json
 import logging
 import socket
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -13,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ..formats.records import to_line
+from ..prediction.languages import analyse_reviews
 from .batching import Batcher
 from .handler import Query, TooLargeError, read_query
 
@@ -30,7 +32,7 @@ def build_app(analyze: Any) -> FastAPI:
     app = build_app(pipeline("target-sentiment"))
     ```
     """
-    app, batcher = FastAPI(openapi_url=None), Batcher(analyze)
+    app, batcher = FastAPI(openapi_url=None), Batcher(partial(analyse_reviews, analyze))
 
     async def health(request: Request) -> Response:
         return Response("Ok", media_type="text/plain")

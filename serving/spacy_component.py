@@ -10,7 +10,7 @@ from typing import Any
 import srsly
 from spacy.language import Language
 from spacy.pipeline import Pipe
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc, SpanGroup
 from spacy.util import minibatch
 
 from ..prediction.loading import ModelOptions, load_pipeline
@@ -39,8 +39,8 @@ def make_component(
     dtype: str,
     device: str | None,
 ) -> "DtsaCorefComponent":
-    options = ModelOptions(model, dtype=dtype, device=device, min_score=min_score)
-    return DtsaCorefComponent(name, options, about)
+    options = ModelOptions(model, dtype=dtype, device=device, min_score=min_score, about=about)
+    return DtsaCorefComponent(name, options)
 
 
 class DtsaCorefComponent(Pipe):
@@ -55,9 +55,8 @@ class DtsaCorefComponent(Pipe):
     Spans are widened to whole tokens. `doc._.dtsa_coref` is the record, with exact offsets.
     """
 
-    def __init__(self, name: str, options: ModelOptions, about: list[str] | None = None) -> None:
+    def __init__(self, name: str, options: ModelOptions) -> None:
         self.name, self.options = name, options
-        self._call_options = {} if about is None else {"about": about}
 
     @cached_property
     def analyze(self) -> Any:
@@ -65,13 +64,13 @@ class DtsaCorefComponent(Pipe):
         return load_pipeline(self.options)
 
     def __call__(self, doc: Doc) -> Doc:
-        return annotate(doc, self.analyze(doc.text, **self._call_options))
+        return annotate(doc, self.analyze(doc.text))
 
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
         for docs in minibatch(stream, batch_size):
             analyze = self.analyze
             try:
-                records = analyze([doc.text for doc in docs], **self._call_options)
+                records = analyze([doc.text for doc in docs])
             except ValueError:
                 # One at a time, so that spaCy's error handler gets only the document at fault.
                 yield from super().pipe(docs)
@@ -119,7 +118,8 @@ def annotate(doc: Doc, record: Record) -> Doc:
 
 
 def _span_group(doc: Doc, judged: Sequence[dict[str, Any]], **attrs: list[Any]) -> SpanGroup:
-    spans: list[Span] = [
+    # Widened to whole tokens, words of the text always give a span.
+    spans: list[Any] = [
         doc.char_span(words["start"], words["end"], words["sentiment"], alignment_mode="expand")
         for words in judged
     ]

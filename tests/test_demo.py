@@ -7,6 +7,7 @@ from huggingface_hub import SpaceCard
 from packaging.specifiers import SpecifierSet
 from transformers import pipeline
 
+from dtsa_coref.prediction.languages import analyse_reviews
 from dtsa_coref.publishing.staging import stage_demo
 from dtsa_coref.reporting import render
 
@@ -54,9 +55,11 @@ def test_a_review_is_shown_as_render_shows_it(url, client):
         return client.predict(text, api_name="/analyze")
 
     assert url.startswith("http://127.0.0.1:")
-    assert shown(BOOTS) == render(pipeline("target-sentiment", model=MODEL)(BOOTS)).html
+    [record] = analyse_reviews(pipeline("target-sentiment", model=MODEL), [{"text": BOOTS}])
+    assert shown(BOOTS) == render(record).html
     assert "sticks</q>" in shown(BOOTS) and "function" in shown(BOOTS)
     assert "Nothing is judged" in shown("We arrived on Monday.")
+    assert "Not analysed" in shown("La habitación estaba sucia y el anfitrión fue muy grosero.")
     assert "paste a review" in shown(" ") and "100,001 characters" in shown("a" * 100_001)
     assert "<img" not in shown("<img src=x> was great")
 
@@ -98,7 +101,10 @@ def test_on_a_phone_a_review_and_a_file_are_analysed(url, reviews):
 
         page.get_by_role("tab", name="A file").click()
         page.locator("input[type=file]").set_input_files(reviews)
-        page.frame_locator("#report iframe").get_by_text("zipper").first.wait_for()
+        report = page.frame_locator("#report iframe")
+        report.locator("a[href*='open=']").first.click()
+        report.get_by_text("Back to the list").wait_for()
+        assert "zipper sticks" in report.locator("body").inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         browser.close()
 

@@ -30,7 +30,8 @@ records = [
 folder = huggingface_hub.snapshot_download(repo, local_dir="repository")
 handler = runpy.run_path(f"{folder}/handler.py")["EndpointHandler"](folder)
 records.append(handler({"inputs": sys.argv[1]}))
-strict = handler({"inputs": [sys.argv[1]], "parameters": {"min_score": "1.0"}})
+strict = handler({"inputs": [sys.argv[1]], "parameters": {"min_score": "1.0", "about": "sole"}})
+assert strict[0]["about"][0]["name"] == "sole"
 
 rows = datasets.load_dataset("me/dtsa_coref", "hotel")["test"].to_list()
 gold = [row["entities"] for row in rows]

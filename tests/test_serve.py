@@ -5,14 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from helpers import BOOTS, lesson, structure, verdicts
+from helpers import BOOTS, FIXTURES, lesson, structure, verdicts
 from transformers import pipeline
 
+from dtsa_coref.records_dtsa_coref import MAX_CHARACTERS
 from dtsa_coref.serving.batching import SHARED_CHARACTERS, Batcher
 from dtsa_coref.serving.handler import read_query
 
 httpx = pytest.importorskip("httpx")
 server = pytest.importorskip("dtsa_coref.serving.server", exc_type=ImportError)
+MODEL = str(FIXTURES / "format_2" / "checkpoint")
 JSON = {"Content-Type": "application/json"}
 
 
@@ -33,8 +35,8 @@ def running(analyze):
 
 
 @pytest.fixture(scope="module")
-def analyze(tiny_model):
-    return pipeline("target-sentiment", model=tiny_model, dtype="float32")
+def analyze():
+    return pipeline("target-sentiment", model=MODEL, dtype="float32")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +49,19 @@ def client(analyze):
     "inputs", [BOOTS, [BOOTS], [], "", [{"id": 7, "text": BOOTS, "meta": {"stars": 2}}, "😍 é"]]
 )
 def test_the_answer_is_the_pipelines(client, analyze, inputs):
-    assert client.post("/", json={"inputs": inputs}).json() == analyze(inputs)
+    def as_list(answer):
+        records = answer if isinstance(inputs, list) else [answer]
+        return [{key: record[key] for key in record.keys() - {"language"}} for record in records]
+
+    assert as_list(client.post("/", json={"inputs": inputs}).json()) == as_list(analyze(inputs))
+
+
+def test_a_language_that_the_model_does_not_read_is_named(client):
+    spanish = "La habitación estaba sucia y el anfitrión fue muy grosero."
+    inputs = [{"id": 1, "text": spanish}, {"text": BOOTS, "error": "a column of the caller's"}]
+    skipped, read = client.post("/", json={"inputs": inputs}).json()
+    assert (skipped["id"], skipped["language"], skipped["skipped"]) == ("1", "es", "language")
+    assert not skipped["targets"] and read["targets"] and read["opinions"]
 
 
 def test_the_routes_are_those_of_inference_endpoints(client):
@@ -60,6 +74,11 @@ def test_parameters_come_in_the_body_or_the_address(client):
     strict = {"inputs": BOOTS, "parameters": {"min_score": 1}}
     assert client.post("/", json=strict).json()["targets"] == []
     assert client.post("/?min_score=1.0", json={"inputs": BOOTS}).json()["targets"] == []
+    for asked in (
+        client.post("/", json={"inputs": BOOTS, "parameters": {"about": ["zipper", "sole"]}}),
+        client.post("/?about=zipper&about=sole", json={"inputs": BOOTS}),
+    ):
+        assert [answer["sentiment"] for answer in asked.json()["about"]] == ["negative", None]
     assert "both" in client.post("/?min_score=0", json=strict).json()["error"]
 
 
@@ -82,7 +101,7 @@ def test_half_an_emoji_is_answered(client):
         ({"inputs": BOOTS, "parameters": {"min_score": 50}}, 400, "from 0 to 1"),
         ({"inputs": BOOTS, "parameters": {"about": [3]}}, 400, "list of names"),
         ({"inputs": BOOTS, "parameters": {"about": ["a" * 101]}}, 400, "100 characters"),
-        ({"inputs": ["", "a" * 100_001]}, 400, "input 1 has 100,001 characters"),
+        ({"inputs": ["", "a" * (MAX_CHARACTERS + 1)]}, 413, f"limit of {MAX_CHARACTERS:,}"),
         ({"inputs": BOOTS, "parameters": {"about": ["a"] * 51}}, 413, "51 names"),
         ({"inputs": [""] * 1025}, 413, "1,025 reviews"),
         ({"inputs": ["a" * 90_000] * 6}, 413, "540,000 characters"),
@@ -157,6 +176,7 @@ def test_a_failure_of_the_model_shows_no_details_and_stops_nothing(analyze):
             raise RuntimeError("out of memory in /private/folder")
         return analyze(reviews)
 
+    fragile.model = analyze.model
     with running(fragile) as client:
         failed = client.post("/", json={"inputs": []})
         assert failed.status_code == 500 and "private" not in failed.json()["error"]
@@ -171,6 +191,7 @@ def test_a_busy_server_is_healthy_and_finishes_before_it_stops(analyze):
         may_finish.wait(60)
         return analyze(reviews)
 
+    slow.model = analyze.model
     with running(slow) as client, ThreadPoolExecutor(1) as pool:
         asked = pool.submit(client.post, "/", json={"inputs": BOOTS})
         assert started.wait(60) and client.get("/health").status_code == 200
@@ -179,7 +200,7 @@ def test_a_busy_server_is_healthy_and_finishes_before_it_stops(analyze):
         assert asked.result().json()["targets"]
 
 
-def test_the_command_serves_on_loopback(cli, tiny_model, monkeypatch):
+def test_the_command_serves_on_loopback(cli, monkeypatch):
     run, answers = server.uvicorn.Server.run, []
 
     def run_for_one_request(uvicorn, sockets):
@@ -194,7 +215,7 @@ def test_the_command_serves_on_loopback(cli, tiny_model, monkeypatch):
         run(uvicorn, sockets)
 
     monkeypatch.setattr(server.uvicorn.Server, "run", run_for_one_request)
-    printed = cli("serve", "--port", 0, "--model", tiny_model)
+    printed = cli("serve", "--port", 0, "--model", MODEL)
     [(url, response)] = answers
     assert url.startswith("http://127.0.0.1:") and printed.out == f"Listening on {url}\n"
     assert verdicts(response.json())["boots > zipper"] == "negative"

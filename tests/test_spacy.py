@@ -52,6 +52,11 @@ def test_opinions_may_share_their_words_or_judge_no_named_thing():
     assert unnamed.spans["opinions"].attrs["things"] == [None, "shower"]
 
 
+def test_about_is_answered_in_the_record(tiny_model):
+    about = make_nlp(tiny_model, about=["zipper", "sole"])(BOOTS)._.dtsa_coref["about"]
+    assert [answer["sentiment"] for answer in about] == ["negative", None]
+
+
 def test_no_target_is_lost_to_spacys_tokens():
     rng, blank = random.Random(0), spacy.blank("en")
     for _ in range(200):
