@@ -82,6 +82,15 @@ def test_parameters_come_in_the_body_or_the_address(client):
     assert "both" in client.post("/?min_score=0", json=strict).json()["error"]
 
 
+def test_it_can_be_mounted_in_another_app(analyze):
+    from fastapi.testclient import TestClient
+
+    app = server.FastAPI()
+    app.mount("/reviews", server.build_app(analyze))
+    with TestClient(app) as client:
+        assert client.post("/reviews/predict", json={"inputs": BOOTS}).json()["targets"]
+
+
 def test_half_an_emoji_is_answered(client):
     body = json.dumps({"inputs": "Great soup today \ud83d"})
     assert client.post("/", content=body, headers=JSON).json()["text"].endswith("\ud83d")
