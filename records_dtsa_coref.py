@@ -22,6 +22,12 @@ CHUNK_REVIEWS, CHUNK_CHARACTERS = 1024, 500_000
 PRONOUNS = frozenset(
     {"it", "its", "they", "them", "em", "he", "him", "she", "her", "this", "that", "these", "those"}
 )
+# In other languages than English, these do not name an entity either.
+OTHER_PRONOUNS = PRONOUNS.union(
+    """il elle ils elles le la les lui eux ce ça cela c l él ella ellos ellas lo los las esto eso
+    este esta er sie es ihn ihm ihr ihnen das dies der die hij zij ze hem haar hen hun het dit dat
+    deze ele ela eles elas isso isto lei loro 它 他 她 它们 他们 她们 这 这个 这家 那""".split()  # noqa: SIM905
+)
 
 
 class SpanFields(TypedDict):

@@ -10,6 +10,7 @@ import datasets
 
 from ..formats.schema import record_schema
 from ..records_dtsa_coref import (
+    OTHER_PRONOUNS,
     PRONOUNS,
     SENTIMENTS,
     TOPICS,
@@ -36,12 +37,6 @@ LABELLED = {
 # These configs' files are all of one split.
 ONE_SPLIT = {"real_extra": "train", "real_more": "train", "real_course": "test"}
 UNLABELLED = ("real_unlabelled", "real_unlabelled_multilingual")
-# In other languages than English, these do not name an entity either.
-OTHER_PRONOUNS = PRONOUNS.union(
-    """il elle ils elles le la les lui eux ce ça cela c l él ella ellos ellas lo los las esto eso
-    este esta er sie es ihn ihm ihr ihnen das dies der die hij zij ze hem haar hen hun het dit dat
-    deze ele ela eles elas isso isto lei loro 它 他 她 它们 他们 她们 这 这个 这家 那""".split()  # noqa: SIM905
-)
 
 
 def has_validation(config: str) -> bool:
