@@ -1,5 +1,6 @@
 """What the user's columns say of each review: whether it counts, its groups, date and rating."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -48,6 +49,11 @@ class Grouping:
 
     def __post_init__(self) -> None:
         self.sizes = np.bincount(self.index[self.index >= 0], minlength=len(self.names))
+
+    @property
+    def enough(self) -> int:
+        """The fewest reviews on which a chart shows a share with confidence."""
+        return min(20, math.ceil(self.sizes[self.sizes > 0].mean() / 2))
 
     def name_of(self, review: int) -> str | None:
         return self.names[self.index[review]] if self.index[review] >= 0 else None

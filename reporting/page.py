@@ -130,7 +130,7 @@ class _PageData:
             theme.phrases(label, PHRASES) if count else []
             for label, count in zip(self.labels, counts, strict=True)
         ]
-        row = [theme.name, theme.thing, theme.topic, counts, phrases]
+        row: list[Any] = [theme.name, theme.thing, theme.topic, counts, phrases]
         if theme.cost or theme.rise:
             cost = theme.cost and [round(float(figure), 3) for figure in theme.cost]
             row += [cost, theme.rise]
@@ -154,7 +154,7 @@ class _PageData:
         def trends() -> Iterator[list[int]]:
             for kind in filter(None, self.kinds[:2]):
                 table = count_by(members_of(kind, "negative"), timeline)
-                for row in np.flatnonzero(np.diff(table.indptr)):
+                for row in np.flatnonzero(np.diff(table.indptr)).tolist():
                     span = slice(table.indptr[row], table.indptr[row + 1])
                     cells = np.column_stack([table.indices[span], table.data[span]])
                     yield [self.number[kind[row]], *cells.ravel().tolist()]
@@ -164,6 +164,7 @@ class _PageData:
             "period": timeline.period,
             "names": timeline.names,
             "sizes": timeline.sizes.tolist(),
+            "enough": timeline.enough,
             "complaints": self.summary.trend(self.summary.complaints),
             "trends": _fitting(trends(), TREND_BYTES),
         }

@@ -117,7 +117,7 @@ def _left_out(summary: Summary, rows: int, without_opinions: int) -> Iterable[st
         listed = ", ".join(languages) + (" and others" if len(skipped) > 6 else "")
         yield (
             f"Reviews in a language that the model does not read, left out of every figure: "
-            f"{skipped.total():,} ({listed}). predict --model multilingual reads other languages."
+            f"{skipped.total():,} ({listed})."
         )
     if without_opinions:
         yield (
@@ -141,9 +141,9 @@ def _add_findings(summary: Summary) -> None:
         for theme, rise in zip(tested, find_rises(members, summary.timeline), strict=True):
             theme.rise = rise
     excesses = find_excesses(members, summary.groupings)
-    for row, *place in sorted(excesses, key=lambda excess: -excess.inside.reviews):
+    for row, column, group, inside, rest in sorted(excesses, key=lambda e: -e.inside.reviews):
         spots = summary.hotspots if row < len(themes) else summary.topic_hotspots
-        spots.append(Hotspot(tested[row], *place))
+        spots.append(Hotspot(tested[row], column, group, inside, rest))
 
 
 def _add_costs(complaints: list[Theme], common: int, ratings: Ratings) -> None:

@@ -19,11 +19,6 @@ REACH = 200
 _LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 
 
-class Phrase(NamedTuple):
-    text: str
-    reviews: int
-
-
 class Quote(NamedTuple):
     """One review's judgement. The spans are offsets into `text`, and None where there is none."""
 
@@ -143,14 +138,6 @@ class Subject:
         counts = self.tallies.counts[self.index].tolist()
         labelled = zip(self.tallies.evidence.sentiments, counts, strict=True)
         return Counter({sentiment: count for sentiment, count in labelled if count})
-
-    def phrases(self, sentiment: str = "negative", count: int = 5) -> list[Phrase]:
-        """The commonest words of the opinions, each with the number of reviews that use them."""
-        rows, texts = self._rows(sentiment), self.tallies.evidence.phrases
-        pairs = dict.fromkeys(zip(rows["phrase"].tolist(), rows["review"].tolist(), strict=True))
-        uses = Counter(texts[phrase] for phrase, _ in pairs if phrase)
-        ranked = sorted(uses, key=lambda text: (-uses[text], len(text.split()) > 4, text))
-        return [Phrase(text, uses[text]) for text in ranked[:count]]
 
     def quotes(self, sentiment: str = "negative") -> Iterator[Quote]:
         """A quote from each review, in the order of the file."""

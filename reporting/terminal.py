@@ -110,13 +110,12 @@ def _findings(
 
 def _chart(summary: Summary, timeline: Grouping) -> Iterator[Text]:
     counts = zip(summary.trend(summary.complaints), timeline.sizes.tolist(), strict=True)
-    shares = [count / size if size else None for count, size in counts]
+    shares = [count / size if size >= timeline.enough else None for count, size in counts]
     highest = max(share or 0 for share in shares)
-    yield plain(
-        f"Share of reviews with a complaint, by {timeline.period} "
-        f"(a full bar is {highest:.0%}, a gap has no reviews)"
-    )
-    bars = "".join(" " if s is None else _BARS[round(7 * s / (highest or 1))] for s in shares)
+    few = ", and a dot has too few reviews" if None in shares else ""
+    scale = f"a full bar is {highest:.0%}{few}"
+    yield plain(f"Share of reviews with a complaint, by {timeline.period} ({scale})")
+    bars = "".join("." if s is None else _BARS[round(7 * s / (highest or 1))] for s in shares)
     width = max(10, min(CHART_WIDTH, open_console().width - 24))
     for start in range(0, len(bars), width):
         names = timeline.names[start : start + width]
@@ -151,7 +150,7 @@ def _describe(node: Node, summary: Summary) -> Text:
     counts = node.counts
     parts = [plain(f"  {counts[s]:,} {s}", COLOURS.get(s, "")) for s in summary.labels if counts[s]]
     if node.thing and node.thing.reviews > node.reviews:
-        parts.append(plain(f"  ({node.reviews:,} of its {node.thing.reviews:,} reviews)", "dim"))
+        parts.append(plain(f"  ({node.thing.reviews:,} in all places)", "dim"))
     return Text.assemble(plain(node.name, "bold"), *parts)
 
 

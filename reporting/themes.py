@@ -1,6 +1,8 @@
 """Opinions gathered into themes, each a thing and a topic, and into topics."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,11 @@ from .tallies import Subject, Tallies
 
 # On the item, these topics give no reason, and so make no theme.
 NO_REASON = ("general", "loyalty")
+
+
+class Phrase(NamedTuple):
+    text: str
+    reviews: int
 
 
 class Theme(Subject):
@@ -31,6 +38,14 @@ class Theme(Subject):
         self.thing, self.topic, self.is_own = thing, topic, False
         self.cost: Cost | None = None
         self.rise: Rise | None = None
+
+    def phrases(self, sentiment: str = "negative", count: int = 5) -> list[Phrase]:
+        """The commonest words of the opinions, each with the number of reviews that use them."""
+        rows, texts = self._rows(sentiment), self.tallies.evidence.phrases
+        pairs = dict.fromkeys(zip(rows["phrase"].tolist(), rows["review"].tolist(), strict=True))
+        uses = Counter(texts[phrase] for phrase, _ in pairs if phrase)
+        ranked = sorted(uses, key=lambda text: (-uses[text], len(text.split()) > 4, text))
+        return [Phrase(text, uses[text]) for text in ranked[:count]]
 
 
 def gather(

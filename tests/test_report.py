@@ -181,7 +181,7 @@ def test_languages_count_together_and_skipped_reviews_are_left_out(cli, tmp_path
     assert roll_up(rows, where="language=es").not_analysed == 1
     printed = cli("report", write_lines(tmp_path / "r.jsonl", rows)).out
     assert "2 reviews (2 more were not analysed)" in printed and "100.0%" in printed
-    assert "(es 1)" in printed and "multilingual" in printed
+    assert "(es 1)" in printed and "left out of every figure" in printed
 
 
 def test_synonyms_merge_names_and_correct_the_item():

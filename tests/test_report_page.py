@@ -95,13 +95,15 @@ def test_the_headlines_lead_to_the_findings(page):
     assert "1,005 reviews" in page.inner_text("#overview")
     assert "1 more were not analysed" in page.inner_text("#overview")
     for card, thing, words in [
-        ("Costs most", "lining", "95% interval"),
+        ("Costs most", "quality", "95% interval"),
         ("Rising", "quality", "since 2025-10"),
         ("Hot spot", "zipper", "reviews with Product 1"),
     ]:
         page.locator(".card", has_text=card).click()
         expect(page.locator("#detail .title")).to_contain_text(thing)
         expect(page.locator("#detail")).to_contain_text(words)
+    page.get_by_role("link", name="Stars lost", exact=True).click()
+    expect(page.locator("#detail .title")).to_contain_text("lining")
     page.get_by_role("link", name="Trends").click()
     expect(page.locator("#view .slot")).to_have_count(24)
 
@@ -147,6 +149,8 @@ def test_search_finds_plurals_phrases_and_topics(page):
         page.fill("#search", query)
         expect(page.locator("#view h2")).to_have_text([f"Search: {query}"])
         assert page.locator("#view .name b").first.inner_text() == first
+    page.fill("#search", "bad hoods")
+    expect(page.locator("#view .remark")).to_have_text(["negative, of hood: quality"])
     page.fill("#search", "run small")
     expect(page.locator("#view .name")).to_have_text(["“runs small”", "“runs small and sticks”"])
     expect(page.locator("blockquote")).to_have_count(3)

@@ -139,10 +139,10 @@ function detail(subject, wanted, phrase) {
     places.length > 1 && soft(`In the tree: ${places.slice(0, 8).map((node) => `${pathOf(node)} ${number(sum(countsOf(node)))}`).join(", ")}${places.length > 8 ? "…" : "."}`),
     make("div", { class: "chips" }, filters),
     isComplaint && findings(subject),
-    inner.length && folded(`${plural(inner.length, "theme")} in it`, () => themeList(inner, label, 6)),
+    inner.length && folded(`${plural(inner.length, "theme")} in it`, () => themeList(inner, label, 4), !subject.phrases),
     isComplaint && subject.trend && !state.group && folded(`By ${timeline.period}`, overTime, Boolean(subject.rise) || state.view === "trend"),
     ...(state.group || !counts[label] ? [] : groupings).map((each) => folded(`By ${each.column}`, () => groupList(subject, label, each))),
-    phraseChips(subject, label, phrase),
-    quoteBlock(subject, label, phrase),
+    subject.phrases && phraseChips(subject, label, phrase),
+    quoteBlock(subject, label, subject.phrases ? phrase : ""),
   ].filter(Boolean);
 }

@@ -27,7 +27,7 @@ function themeBlock(title, members, label, first) {
 function themeView(word, label) {
   const byTopic = ranked(topics, label).sort((a, b) => givesReason(b) - givesReason(a));
   return [
-    byTopic.length && themeBlock(`${word} by topic`, byTopic, label, 4),
+    byTopic.length && themeBlock(`${word} by topic`, byTopic, label, 6),
     themeBlock(`${word} by theme`, ranked(themes, label), label, 15),
   ];
 }
@@ -83,10 +83,11 @@ function hotspotView() {
       [...IDENTITY, "column", "group", "reviews", "out of", "reviews elsewhere", "out of"],
       ...members.map((spot) => [...identity(spot.subject), spot.column, spot.name, ...spot.inside, ...spot.elsewhere]),
     ];
+    const highest = members.reduce((peak, { inside }) => Math.max(peak, inside[0] / inside[1]), 0);
     const draw = (spot) => {
       const title = [...titleOf(spot.subject), ` in ${spot.column} `, make("b", {}, spot.name)];
       const remark = `${outOf(spot.inside)} reviews, against ${shareText(spot.elsewhere)} elsewhere`;
-      return row(openingSpot(spot), title, remark, make("b", {}, percent(spot.inside)), meter(spot.inside[0] / spot.inside[1], NEGATIVE));
+      return row(openingSpot(spot), title, remark, make("b", {}, percent(spot.inside)), meter(spot.inside[0] / spot.inside[1] / highest, NEGATIVE));
     };
     const caption = "Groups in which a larger share of the reviews complain than chance explains.";
     return block(title, caption, members.length && rows, members.length ? paged("ol", members, draw, 10) : soft("No group clearly stands out."));
@@ -160,18 +161,18 @@ function headlines() {
     kicker, { view: "", ...opening(subject, NEGATIVE) }, titleOf(subject),
     `${outOf([countsOf(subject)[NEGATIVE], reviewsIn()])} reviews (${percent([countsOf(subject)[NEGATIVE], reviewsIn()])})`,
   );
-  const [costly] = state.group ? [] : [...costliest(themes), ...costliest(topics)];
+  const [costly] = state.group ? [] : [...costliest(topics), ...costliest(themes)];
   const [rising] = state.group ? [] : risingSubjects();
   const [spot] = hotspotsShown();
   const findings = [
     costly && card("Costs most stars", { view: "cost", ...opening(costly, NEGATIVE) }, fullTitleOf(costly),
       `${stars(costly.cost.stars)} stars in each of ${plural(costly.cost.reviews, "review")}`),
     rising && card("Rising", { view: "trend", ...opening(rising, NEGATIVE) }, fullTitleOf(rising),
-      `From ${percent(rising.rise.before)} of reviews to ${percent(rising.rise.recent)} since ${rising.rise.since}`),
+      `Since ${rising.rise.since}: ${percent(rising.rise.before)} → ${percent(rising.rise.recent)} of reviews`),
     spot && card("Hot spot", { view: "where", ...openingSpot(spot) }, fullTitleOf(spot.subject),
       `${outOf(spot.inside)} reviews with ${spot.column} ${spot.name}`),
   ].filter(Boolean);
-  const topic = commonest("Most complained of", ranked(topics.filter(givesReason), NEGATIVE)[0]);
+  const topic = commonest("Top complaint", ranked(topics.filter(givesReason), NEGATIVE)[0]);
   const theme = (!topic || findings.length < 3) && commonest("Commonest theme", ranked(themes, NEGATIVE)[0]);
   return [topic, theme, ...findings].filter(Boolean);
 }

@@ -107,7 +107,7 @@ function quotesOf(subject, label, phrase = "") {
 // `[words, reviews]`, commonest first. Where only a sample of the reviews is known, they are null.
 function phrasesOf(subject, label, all = false) {
   const group = chosenGroup();
-  const exact = group ? [] : subject.phrases?.[label] ?? [];
+  const exact = group ? [] : subject.phrases[label];
   if (exact.length && !all) return exact;
   const users = new Map();
   for (const [review, mark] of subject.quotes[label]) {
@@ -147,10 +147,12 @@ function matcher(query) {
     if (words.join("") === joined) return 2;
     return wanted.every(isIn(words)) || words.includes(joined) ? 1 : 0;
   }
-  return (text) => {
+  function rated(text) {
     if (text && !known.has(text)) known.set(text, rate(text));
     return known.get(text) ?? 0;
-  };
+  }
+  rated.isPart = (text) => wanted.length > 1 && Boolean(text) && wanted.some(isIn(stems(text)));
+  return rated;
 }
 
 // `{subject, label, phrase, count}` for all that the query finds: best match first, then commonest.
@@ -166,14 +168,17 @@ function search(query) {
   for (const subject of themes) {
     const whole = rate(subject.name.toLowerCase());
     const match = Math.max(whole, rate(subject.topic), thingRates.get(subject.thing) ?? rate(subject.thing));
+    // "Thin walls" is a phrase and its thing.
+    const needsThing = !match && rate.isPart(subject.thing);
+    const ratePhrase = (words) => Math.max(rate(words), needsThing ? rate(`${words} ${subject.thing}`) : 0);
     labels.forEach((_, label) => {
       const count = countsOf(subject)[label];
       if (!count) return;
       if (match) found.push({ subject, match: match - 0.5, label, count });
-      const mayHold = subject.phrases[label].some(([words]) => rate(words))
-        || subject.quotes[label].some(([, mark]) => rate(data.phrases[mark[0]]));
+      const mayHold = subject.phrases[label].some(([words]) => ratePhrase(words))
+        || subject.quotes[label].some(([, mark]) => ratePhrase(data.phrases[mark[0]]));
       for (const [phrase, reviews] of mayHold ? phrasesOf(subject, label, true) : []) {
-        const rated = rate(phrase);
+        const rated = ratePhrase(phrase);
         if (rated) found.push({ subject, match: rated - 0.6, label, phrase, count: reviews });
       }
     });

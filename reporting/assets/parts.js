@@ -117,8 +117,7 @@ function block(title, caption, rows, ...content) {
 
 // The share of each period's reviews that complain. Periods with few reviews are pale.
 function chart(counts, since = null) {
-  const { names, sizes } = timeline;
-  const enough = Math.min(20, sum(sizes) / sizes.filter(Boolean).length / 2);
+  const { names, sizes, enough } = timeline;
   const shares = counts.map((count, i) => count / (sizes[i] || 1));
   const peak = (values) => values.reduce((a, b) => Math.max(a, b), 0);
   const highest = peak(shares.filter((_, i) => sizes[i] >= enough)) || peak(shares) || 0.01;
@@ -133,7 +132,7 @@ function chart(counts, since = null) {
       make("rect", { class: "slot", x: i, width: 1, y: 0, height: 1, "data-text": text }),
     ];
   });
-  const usual = `Share of each ${timeline.period}’s reviews.${sizes.some((size) => size && size < enough) ? ` Pale bars rest on under ${Math.ceil(enough)}.` : ""}`;
+  const usual = `Share of each ${timeline.period}’s reviews.${sizes.some((size) => size && size < enough) ? ` Pale bars rest on under ${enough} reviews.` : ""}`;
   const caption = make("figcaption", {}, usual);
   const label = `Share of reviews by ${timeline.period}, from ${names[0]} to ${names.at(-1)}`;
   const plot = make("svg", { viewBox: `0 0 ${names.length} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label });
