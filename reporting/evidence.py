@@ -2,10 +2,11 @@
 
 import re
 import struct
+import sys
 import threading
 import weakref
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -34,27 +35,31 @@ _NO_SPAN = {"start": 0, "end": 0}
 
 
 class Texts:
-    """The reviews' ids and texts, which move to a temporary file once they are many."""
+    """A list of strings that moves to a temporary file once it is large. Fill it, then read it."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: Iterable[str] = ()) -> None:
         self._file = SpooledTemporaryFile(TEXT_BYTES_IN_MEMORY)  # noqa: SIM115
         self._edges = array("q", [0])
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
+        for text in texts:
+            self.append(text)
 
-    def append(self, review_id: str, text: str) -> None:
-        content = f"{len(review_id)} {review_id}{text}".encode("utf-8", "surrogatepass")
-        self._edges.append(self._edges[-1] + self._file.write(content))
+    def append(self, text: str) -> None:
+        written = self._file.write(text.encode("utf-8", "surrogatepass"))
+        self._edges.append(self._edges[-1] + written)
 
-    def __getitem__(self, review: int) -> tuple[str, str]:
+    def __getitem__(self, index: int) -> str:
         with self._lock:
-            self._file.seek(self._edges[review])
-            content = self._file.read(self._edges[review + 1] - self._edges[review])
-        length, _, both = content.decode("utf-8", "surrogatepass").partition(" ")
-        return both[: int(length)], both[int(length) :]
+            self._file.seek(self._edges[index])
+            content = self._file.read(self._edges[index + 1] - self._edges[index])
+        return content.decode("utf-8", "surrogatepass")
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self._edges) - 1))
 
     def sizes(self) -> np.ndarray:
-        """About how many bytes each review takes."""
+        """The bytes of each string."""
         return np.diff(self._edges)
 
 
@@ -65,7 +70,7 @@ class Evidence:
     """
 
     def __init__(self, records: Iterable[Record], table: Table, min_score: float) -> None:
-        self.texts = Texts()
+        self.ids, self.texts = Texts(), Texts()
         self._min_score = min_score
         self._positions = Codes[tuple[Any, ...]]({_UNMENTIONED_ITEM: 0})
         self._sentiments = Codes[str]({"positive": 0, "mixed": 1, "negative": 2})
@@ -75,7 +80,8 @@ class Evidence:
         outcomes, languages = array("i"), Codes[str]()
         for review, record in enumerate(records):
             table.add(record)
-            self.texts.append(str(record.get("id") or review + 1), record.get("text") or "")
+            self.ids.append(str(record.get("id") or review + 1))
+            self.texts.append(record.get("text") or "")
             if record.get("error"):
                 outcomes.append(FAILED)
             elif record.get("skipped"):
@@ -87,15 +93,20 @@ class Evidence:
         self.outcomes, self.skipped_languages = np.asarray(outcomes), list(languages)
         self.opinions = np.frombuffer(self._opinions, ROW)
         self.verdicts = np.frombuffer(self._verdicts, ROW)
-        self.positions = [Position(*position) for position in self._positions]
         self.sentiments, self.topics = list(self._sentiments), list(self._topics)
-        self.phrases = list(self._phrases)
-        del self._positions, self._phrases
+        self.phrases = Texts(self._phrases)
+        del self._phrases
 
-    def uses(self, reviews: np.ndarray) -> list[int]:
-        """How many entities stand at each position, in the reviews that are marked true."""
+    def take_positions(self, *masks: np.ndarray) -> tuple[list[Position], list[list[int]]]:
+        """The positions, and for each mask of reviews, how many entities stand at each one.
+
+        They are large, so they are given once and not kept.
+        """
+        positions = [Position(*position) for position in self._positions]
         review, position = np.asarray(self._entities).reshape(-1, 2).T
-        return np.bincount(position[reviews[review]], minlength=len(self.positions)).tolist()
+        del self._positions, self._entities
+        uses = [np.bincount(position[mask[review]], minlength=len(positions)) for mask in masks]
+        return positions, [counts.tolist() for counts in uses]
 
     def _add(self, review: int, record: Record) -> None:
         entities, opinions = record["entities"], record.get("opinions")
@@ -151,7 +162,8 @@ class Evidence:
                 continue
             sign = parent is None and role is None and _looks_like_item(record, index)
             above = None if parent is None else positions[parent]
-            positions[index] = self._positions[above, entity["name"].lower(), english, role, sign]
+            name = sys.intern(fold(entity["name"]))
+            positions[index] = self._positions[above, name, english, role, sign]
         return positions
 
 

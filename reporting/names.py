@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -10,7 +11,7 @@ from string import ascii_lowercase
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from ..records_dtsa_coref import PRONOUNS
+from ..records_dtsa_coref import OTHER_PRONOUNS, PRONOUNS
 
 Synonyms = Mapping[str, Sequence[str]]
 
@@ -66,32 +67,28 @@ class NameMerger:
         self._known.update(_squeeze(n) for key, names in given.items() for n in (key, *names))
         forced, barred = given.pop(ITEM, []), given.pop(NOT_ITEM, [])
 
-        self._keys = {name: self._key(name) for name in uses}
         self._labels: dict[str, str] = {}
+        keys = {name: self._key(name) for name in uses}
         for name in sorted(uses, key=lambda name: (-uses[name], name)):
-            self._labels.setdefault(self._keys[name], name.text)
+            self._labels.setdefault(keys[name], name.text)
         for label, names in given.items():
             for text in (label, *names):
                 self._labels[self._key(Name(text))] = self._labels[_squeeze(text)] = label
+        self._labels[UNNAMED] = UNNAMED
         self.forced = {self.label(Name(text)) for text in forced}
         self.barred = {self.label(Name(text)) for text in barred}
+        # The other spellings of each label that has some.
+        self.aliases: dict[str, list[str]] = {}
+        for name, key in keys.items():
+            if self._labels[key] not in (name.text, UNNAMED):
+                self.aliases.setdefault(self._labels[key], []).append(name.text)
 
     def label(self, name: Name) -> str:
-        if name.text in PRONOUNS:
-            return UNNAMED
-        return self._labels.get(self._keys.get(name) or self._key(name), name.text)
-
-    def aliases(self) -> dict[str, list[str]]:
-        """The other spellings of each label that has some."""
-        others: dict[str, list[str]] = {}
-        for name in self._keys:
-            if (label := self.label(name)) not in (name.text, UNNAMED):
-                others.setdefault(label, []).append(name.text)
-        return others
+        return self._labels.get(self._key(name), name.text)
 
     def _key(self, name: Name) -> str:
         """An English plural takes its singular's key, if that is a name too: "bus" stays."""
-        if name.text in PRONOUNS:
+        if name.text in (PRONOUNS if name.english else OTHER_PRONOUNS):
             return UNNAMED
         start = name.text.rstrip(ascii_lowercase)
         last = name.text[len(start) :]
@@ -106,4 +103,4 @@ def _squeeze(text: str) -> str:
     """What "wi-fi" shares with "wifi", "décor" with "decor", and "colour" with "color"."""
     plain = text if text.isascii() else _ACCENTS.sub("", normalize("NFKD", text.casefold()))
     joined = _JOINTS.sub("", plain) or text
-    return joined[:2] + joined[2:].replace("our", "or")
+    return sys.intern(joined[:2] + joined[2:].replace("our", "or"))

@@ -1,7 +1,7 @@
 """The tree of all that is judged, and each thing's total over the places where it stands."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,13 +20,13 @@ class Node(Subject):
     def __init__(self, tallies: Tallies, index: int, name: str, path: Names) -> None:
         super().__init__(tallies, index, name)
         self.path = path
-        self.children: list[Node] = []
+        self.children: Sequence[Node] = ()
         # In the tree, the node that holds this name's total.
         self.thing: Node | None = None
 
     @property
     def reviews(self) -> int:
-        return int(self.tallies.counts[self.index].sum())
+        return sum(self.tallies.counts[self.index].tolist())
 
     @property
     def is_rival(self) -> bool:
@@ -69,8 +69,11 @@ def grow(
 
     parents = np.array([paths[path[:-1]] if path else -1 for path in paths], np.intc)
     within = _reviews_within(node_of[is_counted], verdicts["review"][is_counted], nodes, parents)
-    for node in sorted(nodes[1:], key=lambda node: (-within[node.index], node.name)):
-        nodes[parents[node.index]].children.append(node)
+    children: dict[int, list[Node]] = {}
+    for node in nodes[1:]:
+        children.setdefault(int(parents[node.index]), []).append(node)
+    for parent, below in children.items():
+        nodes[parent].children = sorted(below, key=lambda node: (-within[node.index], node.name))
 
     names = Codes[tuple[bool, Names]]()
     thing_at = np.array([names[node.is_rival, node.path[-1:]] for node in nodes], np.intc)

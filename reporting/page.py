@@ -27,6 +27,8 @@ SCRIPTS = ("model.js", "parts.js", "lists.js", "detail.js", "app.js")
 DATA_BYTES, THEME_BYTES, TREE_BYTES = 9_700_000, 1_300_000, 700_000
 GROUP_BYTES, TREND_BYTES, HOTSPOT_BYTES = 1_300_000, 400_000, 200_000
 MOST_GROUPS, PHRASES, NAME_CHARACTERS = 2000, 12, 200
+# Beside its text, no quoted review takes less.
+LEAST_QUOTE_BYTES = 40
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -197,14 +199,14 @@ class _PageData:
         """A review is `[id, text, rating, period, groups, marks]`; see `_Marks` for the last."""
         summary, reviews, phrases = self.summary, [], Codes[str]()
         order = quoting_order(summary, self.kinds[:3])
-        order = order[np.cumsum(self.evidence.texts.sizes()[order]) <= room]
+        order = order[np.cumsum(self.evidence.texts.sizes()[order] + LEAST_QUOTE_BYTES) <= room]
         marks, misses = _Marks(self, order), 0
         for review in order.tolist():
-            review_id, text = self.evidence.texts[review]
+            text = self.evidence.texts[review]
             stars = summary.ratings.stars[review] if summary.ratings else np.nan
             known = len(phrases)
             row = [
-                review_id[:NAME_CHARACTERS],
+                self.evidence.ids[review],
                 text,
                 float(stars) if np.isfinite(stars) else None,
                 int(summary.timeline.index[review]) if summary.timeline else -1,

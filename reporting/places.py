@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
-from .names import UNNAMED, Name, NameMerger, Synonyms, fold
+from .names import UNNAMED, Name, NameMerger, Synonyms
 
 Names = tuple[str, ...]
 
@@ -38,12 +37,11 @@ class Places:
     def __init__(
         self, positions: Sequence[Position], uses: Sequence[int], synonyms: Synonyms
     ) -> None:
-        names = [Name(fold(position.name), position.english) for position in positions]
         spellings: Counter[Name] = Counter()
-        for name, count in zip(names, uses, strict=True):
-            spellings[name] += count
+        for position, count in zip(positions, uses, strict=True):
+            spellings[Name(position.name, position.english)] += count
         self.merger = NameMerger(spellings, synonyms)
-        labels = list(map(cache(self.merger.label), names))
+        labels = [self.merger.label(Name(p.name, p.english)) for p in positions]
         likely = _likely_items(positions, labels, uses) | {UNNAMED}
 
         self.paths: list[Names] = []

@@ -53,9 +53,10 @@ def roll_up(
     groupings, timeline, ratings = facts.groupings(), facts.timeline(), facts.ratings()
 
     # Names are merged over the whole file, so that they are the same under every condition.
-    places = Places(evidence.positions, evidence.uses(analysed), synonyms or {})
-    item, item_names = places.name_item(evidence.uses(counted))
-    evidence.positions.clear()  # Megabytes that the tree can use.
+    positions, (all_uses, counted_uses) = evidence.take_positions(analysed, counted)
+    places = Places(positions, all_uses, synonyms or {})
+    del positions
+    item, item_names = places.name_item(counted_uses)
     root, things = grow(evidence, places, counted, item)
     all_themes, topics = gather(evidence, places, counted, item, own)
 
@@ -75,7 +76,7 @@ def roll_up(
         root=root,
         things=things,
         item_names=item_names,
-        aliases=places.merger.aliases(),
+        aliases=places.merger.aliases,
         complaints=_commonest(all_themes, "negative"),
         praise=_commonest(all_themes, "positive"),
         topics=sorted(topics, key=lambda t: (-t.counts["negative"], -t.counts.total(), t.name)),

@@ -146,7 +146,7 @@ class Subject:
         for review, *_, start, end, thing_start, thing_end in rows[
             distinct(rows["review"])
         ].tolist():
-            review_id, text = self.tallies.evidence.texts[review]
+            review_id, text = self.tallies.evidence.ids[review], self.tallies.evidence.texts[review]
             spans = (start, end), (thing_start, thing_end)
             opinion, thing = (span if span[1] else None for span in spans)
             yield Quote(review_id, text, sentiment, quoted_span(text, *spans), opinion, thing)

@@ -43,7 +43,8 @@ class Theme(Subject):
         """The commonest words of the opinions, each with the number of reviews that use them."""
         rows, texts = self._rows(sentiment), self.tallies.evidence.phrases
         pairs = dict.fromkeys(zip(rows["phrase"].tolist(), rows["review"].tolist(), strict=True))
-        uses = Counter(texts[phrase] for phrase, _ in pairs if phrase)
+        codes = Counter(phrase for phrase, _ in pairs if phrase)
+        uses = {texts[phrase]: reviews for phrase, reviews in codes.items()}
         ranked = sorted(uses, key=lambda text: (-uses[text], len(text.split()) > 4, text))
         return [Phrase(text, uses[text]) for text in ranked[:count]]
 

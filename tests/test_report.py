@@ -166,6 +166,11 @@ def test_plurals_merge_by_english_rules_only_in_english(language, things):
     assert len(roll_up(rows).complaints) == things
 
 
+def test_a_pronoun_of_the_reviews_language_names_nothing():
+    rows = [says(bad("bett>die"), language="de"), says(bad("die"), language="en")]
+    assert complaints(roll_up(rows)) == [("bett", "quality", 1), ("die", "quality", 1)]
+
+
 def test_languages_count_together_and_skipped_reviews_are_left_out(cli, tmp_path):
     rows = [
         says(bad(None, "noisy", "noise"), language="en"),
