@@ -25,8 +25,9 @@ ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = ("model.js", "parts.js", "lists.js", "detail.js", "app.js")
 # Quotes get what the other parts leave of the data's bytes.
 DATA_BYTES, THEME_BYTES, TREE_BYTES = 9_700_000, 1_300_000, 700_000
-GROUP_BYTES, TREND_BYTES, HOTSPOT_BYTES = 1_300_000, 400_000, 200_000
-MOST_GROUPS, PHRASES, NAME_CHARACTERS = 2000, 12, 200
+GROUP_BYTES, TREND_BYTES, HOTSPOT_BYTES = 1_800_000, 400_000, 200_000
+MAIN_GROUPS, MOST_GROUPS, CELL_BYTES = 200, 2000, 8
+PHRASES, NAME_CHARACTERS = 12, 200
 # Beside its text, no quoted review takes less.
 LEAST_QUOTE_BYTES = 40
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
@@ -172,28 +173,41 @@ class _PageData:
         }
 
     def _grouping(self, grouping: Grouping) -> dict[str, Any]:
-        """A group is `[index, name, reviews, [subject, reviews...] for each label]`."""
-        kinds = list(filter(None, self.kinds))
+        """A group is `[index, name, reviews, [subject, reviews...] for each label]`.
+
+        So that the main groups fit, a subject is counted in them only if it has a hot spot, or at
+        least `least` reviews in all.
+        """
+        kinds, room = list(filter(None, self.kinds)), GROUP_BYTES // len(self.summary.groupings)
         tables = [
             sparse.vstack([count_by(members_of(kind, label), grouping) for kind in kinds], "csc")
             for label in self.labels
         ]
-
-        def row(group: int) -> list[Any]:
-            spans = [slice(table.indptr[group], table.indptr[group + 1]) for table in tables]
-            cells = [
-                np.column_stack([table.indices[span], table.data[span]]).ravel().tolist()
-                for table, span in zip(tables, spans, strict=True)
-            ]
-            return [group, grouping.names[group], int(grouping.sizes[group]), cells]
-
         spots = self.summary.hotspots + self.summary.topic_hotspots
         hot = {spot.group for spot in spots if spot.column == grouping.column}
         largest = np.argsort(-grouping.sizes, kind="stable").tolist()
-        wanted = islice(sorted(largest, key=lambda g: grouping.names[g] not in hot), MOST_GROUPS)
-        groups = _fitting(map(row, wanted), GROUP_BYTES // len(self.summary.groupings))
+        wanted = sorted(largest, key=lambda group: grouping.names[group] not in hot)[:MOST_GROUPS]
+
+        totals = np.sum([table.sum(axis=1) for table in tables], axis=0)
+        filled = np.sum([(t[:, wanted[:MAIN_GROUPS]] > 0).sum(axis=1) for t in tables], axis=0)
+        least = 1
+        while CELL_BYTES * filled[totals >= least].sum() > room:
+            least += 1 + least // 2
+        is_counted = totals >= least
+        is_counted[[self.number[spot.theme] for spot in spots if spot.theme in self.number]] = True
+
+        def cells(table: sparse.csc_array, group: int) -> list[int]:
+            span = slice(table.indptr[group], table.indptr[group + 1])
+            pairs = np.column_stack([table.indices[span], table.data[span]])
+            return pairs[is_counted[pairs[:, 0]]].ravel().tolist()
+
+        rows = (
+            [g, grouping.names[g], int(grouping.sizes[g]), [cells(table, g) for table in tables]]
+            for g in wanted
+        )
+        groups = sorted(_fitting(rows, room))
         omitted = len(grouping.names) - len(groups)
-        return {"column": grouping.column, "groups": sorted(groups), "omitted": omitted}
+        return {"column": grouping.column, "groups": groups, "omitted": omitted, "least": least}
 
     def _quotes(self, room: int) -> dict[str, Any]:
         """A review is `[id, text, rating, period, groups, marks]`; see `_Marks` for the last."""

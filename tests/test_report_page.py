@@ -38,6 +38,16 @@ def test_complaints_are_quoted_before_the_rest(monkeypatch):
     assert quoted.count("The bed was bad.") == 1200 and 1000 <= len(quoted) - 1200 < 5000
 
 
+def test_a_full_page_keeps_its_groups_and_drops_their_rare_themes(monkeypatch):
+    monkeypatch.setattr(page_module, "GROUP_BYTES", 10_000)
+    rows = [says(bad("bed"), bad(f"part{n}"), meta={"shop": n % 50}) for n in range(1000)]
+    data = data_of(to_html(roll_up(rows, group_by="shop")))
+    [shops] = data["groupings"]
+    assert (len(shops["groups"]), shops["least"]) == (50, 2)
+    # The topic, the theme, the thing and its node, each with all 20 of the group's reviews.
+    assert shops["groups"][0][3][2][1::2] == [20] * 4
+
+
 def chance(thing, product, month):
     is_high = (thing == "zipper" and product == 1) or (thing == "hood" and month >= 21)
     return 0.4 if is_high else 0.03

@@ -20,6 +20,7 @@ function drawLists() {
     `${scope()}.`,
     sum(verdicts) && `Of the ${number(sum(verdicts))} that name and judge ${theItem}: ${shares}.`,
     data.notAnalysed && !state.group && `${number(data.notAnalysed)} more were not analysed, and are left out.`,
+    chosenGroup()?.least > 1 && `What has under ${number(chosenGroup().least)} reviews in all is not listed by group.`,
     data.where.length && `Only rows where ${data.where.join(" and ")}.`,
   ];
   byId("overview").textContent = sentences.filter(Boolean).join(" ");

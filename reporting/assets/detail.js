@@ -116,6 +116,11 @@ function relatives(subject) {
 }
 
 function detail(subject, wanted, phrase) {
+  const back = link({ open: "", label: "", phrase: "" }, { class: "pill back" }, "← Back to the list");
+  const head = [back, make("p", { class: "kicker" }, KINDS[subject.kind]), make("h2", { class: "title" }, titleOf(subject))];
+  if (!isCounted(subject, chosenGroup())) {
+    return [...head, soft("This is too rare for the page to count by group. ", link({ group: "" }, {}, "See it in all reviews."))];
+  }
   const counts = countsOf(subject);
   const label = labels.includes(wanted) ? labels.indexOf(wanted) : counts[NEGATIVE] ? NEGATIVE : counts.indexOf(Math.max(...counts));
   const filters = labels.map((name, i) => (counts[i] || i === label) && link(
@@ -131,9 +136,7 @@ function detail(subject, wanted, phrase) {
     chart(trendOf(subject), subject.rise?.since),
   );
   return [
-    link({ open: "", label: "", phrase: "" }, { class: "pill back" }, "← Back to the list"),
-    make("p", { class: "kicker" }, KINDS[subject.kind]),
-    make("h2", { class: "title" }, titleOf(subject)),
+    ...head,
     make("p", {}, `${percent([counts[label], reviewsIn()])} ${labels[label]}: ${number(counts[label])} of ${scope()}.`),
     spellings.length && soft(`Also called ${spellings.join(", ")}.`),
     places.length > 1 && soft(`In the tree: ${places.slice(0, 8).map((node) => `${pathOf(node)} ${number(sum(countsOf(node)))}`).join(", ")}${places.length > 8 ? "…" : "."}`),
@@ -141,7 +144,7 @@ function detail(subject, wanted, phrase) {
     isComplaint && findings(subject),
     inner.length && folded(`${plural(inner.length, "theme")} in it`, () => themeList(inner, label, 4), !subject.phrases),
     isComplaint && subject.trend && !state.group && folded(`By ${timeline.period}`, overTime, Boolean(subject.rise) || state.view === "trend"),
-    ...(state.group || !counts[label] ? [] : groupings).map((each) => folded(`By ${each.column}`, () => groupList(subject, label, each))),
+    ...(state.group || !counts[label] ? [] : groupings.filter((each) => isCounted(subject, each))).map((each) => folded(`By ${each.column}`, () => groupList(subject, label, each))),
     subject.phrases && phraseChips(subject, label, phrase),
     quoteBlock(subject, label, subject.phrases ? phrase : ""),
   ].filter(Boolean);

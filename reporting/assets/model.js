@@ -43,10 +43,10 @@ function* pairs(flat, from = 0) {
 for (const trend of timeline?.trends ?? []) subjects[trend[0]].trend = trend;
 
 const groups = new Map();
-const groupings = data.groupings.map(({ column, omitted, groups: rows }, slot) => {
-  const members = rows.map(([, name, reviews, cells]) => ({ column, slot, name, reviews, cells, key: `${column}=${name}` }));
+const groupings = data.groupings.map(({ column, omitted, least, groups: rows }, slot) => {
+  const members = rows.map(([, name, reviews, cells]) => ({ column, least, slot, name, reviews, cells, key: `${column}=${name}` }));
   for (const group of members) groups.set(group.key, group);
-  return { column, omitted, members };
+  return { column, omitted, least, members };
 });
 
 const hotspots = data.hotspots.map(([subject, column, name, inside, elsewhere]) => {
@@ -81,6 +81,9 @@ function addressOf(changes) {
 const chosenGroup = () => groups.get(state.group) ?? null;
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const reviewsIn = (group = chosenGroup()) => group?.reviews ?? data.reviews;
+
+// In a full page, rare subjects have no counts by group. `within` is a group or a grouping.
+const isCounted = (subject, within) => !within || within.least === 1 || sum(subject.counts) >= within.least || subject.hotspots.length > 0;
 
 function countsOf(subject, group = chosenGroup()) {
   if (!group) return subject.counts;
