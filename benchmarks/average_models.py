@@ -1,6 +1,6 @@
 """Averages a fine-tuned model's weights with those it started from, and calibrates it again.
 
-    python benchmarks/average_models.py runs/student runs/tuned runs/small --data-dir FOLDER
+    python benchmarks/average_models.py runs/student runs/tuned runs/entities --data-dir FOLDER
 
 Epochs on the labelled reviews overfit a small model; halfway back, it validates better than at
 either end.

@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
 
 from dtsa_coref.checkpoints import FOLDER, NAMES, SUMMARY
 from dtsa_coref.evaluation.analysis import analyse
@@ -26,25 +27,34 @@ if __name__ == "__main__":
     args = parser.parse_args()
 
     target = FOLDER / args.name
-    shutil.rmtree(target, ignore_errors=True)
     if args.name == "base":
+        shutil.rmtree(target)
         shutil.copytree(args.run / "adapter", target)
     else:
-        # The package holds the code itself. The config still says float32, which is how it runs.
-        shutil.copytree(args.run, target, ignore=shutil.ignore_patterns("*.py", "checkpoint-*"))
-        weights = {k: w.half() for k, w in load_file(target / "model.safetensors").items()}
+        # The config still says float32, which is how it runs.
+        weights = {k: w.half() for k, w in load_file(args.run / "model.safetensors").items()}
         save_file(weights, target / "model.safetensors", {"format": "pt"})
+        for name in ("config.json", "tokenizer_config.json"):
+            shutil.copyfile(args.run / name, target / name)
+        Tokenizer.from_file(str(args.run / "tokenizer.json")).save(
+            str(target / "tokenizer.json"), pretty=False
+        )
     config = json.loads((target / "config.json").read_bytes())
     config = {k: v for k, v in config.items() if k not in ("auto_map", "custom_pipelines")}
-    (target / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+    config["languages"] = ["en"]
+    if args.name == "small":
+        # The package holds the code itself.
+        kinds = ("Config", "Model", "Processor")
+        config["auto_map"] = {f"Auto{kind}": f"installed.DtsaCoref{kind}" for kind in kinds}
+    (target / "config.json").write_text(json.dumps(config, indent=2, sort_keys=True) + "\n")
 
     summary = json.loads((args.run / SUMMARY).read_bytes())
     summary.update(license="apache-2.0", recipe=args.recipe, own_files_are=args.own_files)
-    test = load_split("real_all", "test", args.data_dir)
+    configs = summary["validated_on"].split(", ")
+    test = [row for config in configs for row in load_split(config, "test", args.data_dir)]
     analyze = load_pipeline(ModelOptions(args.name))
     result = analyse(analyze(test), test, worst=0)
     summary["test"] = result["overall"]
     (target / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
     card = model_card(f"NAME/dtsa-coref-{args.name}", analyze.model.config, summary)
     card.save(target / "README.md")
-    print(json.dumps(result, indent=2))

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # The recipe of the bundled models: a first pass of RoBERTa, from which `base` trains on, and
-# from whose labels of real_unlabelled `small` is distilled.
+# from whose labels of real_unlabelled `small` is distilled. A last stage teaches `small` opinions.
+# The stages before that one made the bundled weights from the dataset of version 0.1.0, which has
+# no opinions; run them with that version to repeat them exactly.
 # Usage: benchmarks/train_bundled.sh RUNS_FOLDER [--data-dir FOLDER]. It resumes if run again.
 set -euo pipefail
 here=$(dirname "$0") runs=$1
@@ -60,7 +62,12 @@ python "$here/bury_records.py" "$runs/pairs.jsonl" "$runs/buried.jsonl" "${data[
 train tuned --dataset "${labelled[@]}" real_more \
   --train-file "$runs/pairs.jsonl" "$runs/buried.jsonl" --model "$runs/student" "${batches[@]}" \
   --num-train-epochs 3
-python "$here/average_models.py" "$runs/student" "$runs/tuned" "$runs/small" "${data[@]}"
+python "$here/average_models.py" "$runs/student" "$runs/tuned" "$runs/entities" "${data[@]}"
+
+python "$here/mix_records.py" "$runs/mix.jsonl" "${data[@]}"
+train small --train-file "$runs/mix.jsonl" --validation-dataset real_all real_feedback \
+  --model "$runs/entities" --learning-rate 1.3e-4 --head-learning-rate 6e-4 \
+  --per-device-train-batch-size 64 --num-train-epochs 1 --save-steps 0.125
 
 python "$here/bundle_model.py" base "$runs/base" "${data[@]}" \
   --own-files 'the book, restaurant and Amazon clothing reviews of `real_more` a second time' \

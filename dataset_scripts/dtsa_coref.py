@@ -72,7 +72,10 @@ def _resolve(pointer: Record, text: str) -> Record:
         raise ValueError(f"The text of {record['id']} is not the one that was labelled.")
     pronouns = PRONOUNS if pointer.get("language") is None else OTHER_PRONOUNS
     entities = [
-        {**e, **make_entity(text, e["mentions"], e["sentiment"], e["parent"], pronouns)}
+        {
+            **make_entity(text, e["mentions"], e["sentiment"], e["parent"], pronouns),
+            "role": e.get("role"),
+        }
         for e in pointer["entities"]
     ]
     record.update(text=text, language=pointer.get("language"), entities=entities)

@@ -10,7 +10,7 @@ from helpers import ROOT
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",
-    ROOT / "metrics" / "cluster_f1" / "README.md",
+    *sorted((ROOT / "metrics").glob("*/README.md")),
     *sorted((ROOT / "docs").glob("*.md")),
 ]
 
@@ -24,7 +24,7 @@ def runnable(page):
 
 
 @pytest.mark.parametrize(
-    "page", filter(runnable, PAGES), ids=lambda page: str(page.relative_to(ROOT))
+    "page", list(filter(runnable, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_the_code_runs(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
