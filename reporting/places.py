@@ -11,8 +11,8 @@ Names = tuple[str, ...]
 THE_ITEM, RIVALS = "the item", "(rivals)"
 # Without roles, a name is the item if this share of its top-level uses show a sign of it.
 SIGN_SHARE = 1 / 4
-# The item goes by a name only if this share of the reviews that name it use that one.
-COVERING_SHARE = 0.9
+# The item goes by a name only if that is this share of its names, in that share of the reviews.
+COVERING_SHARE, NAMING_SHARE = 0.9, 0.5
 
 
 class Position(NamedTuple):
@@ -69,14 +69,15 @@ class Places:
     def is_rival(self, position: int) -> bool:
         return self.paths[position][:1] == (RIVALS,)
 
-    def name_item(self, uses: Sequence[int]) -> tuple[str, list[str]]:
+    def name_item(self, uses: Sequence[int], reviews: int) -> tuple[str, list[str]]:
         """What to call the item, and all the names that stand for it, commonest first."""
         names: Counter[str] = Counter()
         for label, count in zip(self._item_labels, uses, strict=True):
             if label and count:
                 names[label] += count
         ranked = sorted(names, key=lambda name: (-names[name], name))
-        covers = ranked and names[ranked[0]] >= COVERING_SHARE * names.total()
+        needed = max(COVERING_SHARE * names.total(), NAMING_SHARE * reviews)
+        covers = ranked and names[ranked[0]] >= needed
         return (ranked[0] if covers else THE_ITEM), ranked
 
 

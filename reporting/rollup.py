@@ -56,7 +56,7 @@ def roll_up(
     positions, (all_uses, counted_uses) = evidence.take_positions(analysed, counted)
     places = Places(positions, all_uses, synonyms or {})
     del positions
-    item, item_names = places.name_item(counted_uses)
+    item, item_names = places.name_item(counted_uses, int(counted.sum()))
     root, things = grow(evidence, places, counted, item)
     all_themes, topics = gather(evidence, places, counted, item, own)
 

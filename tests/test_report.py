@@ -79,9 +79,12 @@ def test_roles_tell_the_item_from_parts_and_rivals():
     assert {node.name for node in summary.top("negative")} == {"room", "bathtub"}
 
 
-@pytest.mark.parametrize("jeans, name", [(1, "dress"), (5, "the item")])
-def test_the_item_is_named_only_by_a_name_that_covers_it(jeans, name):
+@pytest.mark.parametrize(
+    "jeans, unnamed, name", [(1, 9, "dress"), (5, 0, "the item"), (0, 30, "the item")]
+)
+def test_the_item_is_named_only_by_a_name_that_covers_it(jeans, unnamed, name):
     rows = [says(good("item:dress"))] * 19 + [says(good("item:jeans"))] * jeans
+    rows += [says(good("hem"))] * unnamed
     assert roll_up(rows).root.name == name
 
 
@@ -99,7 +102,7 @@ def test_the_json_counts_reviews_and_gives_the_commonest_phrases(cli, tmp_path):
     assert found["complaints"][0] == {
         "thing": None,
         "topic": "size",
-        "name": "coat: size",
+        "name": "the item: size",
         "reviews": 3,
         "phrases": [{"text": "runs large", "reviews": 2}, {"text": "too tight", "reviews": 1}],
         "stars_lost": None,
