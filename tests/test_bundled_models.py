@@ -49,6 +49,20 @@ def test_every_precision_scores_what_the_card_says(cli, tmp_path, monkeypatch):
     assert [*others, carded] == pytest.approx([exact] * 3, abs=0.005)
 
 
+@needs_downloads
+@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+def test_base_reads_a_review_that_is_dense_with_mentions_in_bounded_memory(tmp_path):
+    code = (
+        "import dtsa_coref, sys, transformers\n"
+        "found = transformers.pipeline('target-sentiment', sys.argv[1])('It broke. ' * 600)\n"
+        "print(sum(len(entity['mentions']) for entity in found['entities']))\n"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    printed = python("-c", code, dtsa_coref.checkpoint("base"), cwd=tmp_path).stdout
+    mentions, kilobytes = map(int, printed.split())
+    assert mentions > 300 and kilobytes < 2_000_000
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
     code = (

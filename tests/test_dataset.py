@@ -32,8 +32,9 @@ def test_bundled_configs():
     assert next(iter(streamed)) == hotel["train"][0]
 
 
-def test_the_data_folder_loads_without_the_builder():
-    folder = load_dataset(str(ROOT / "dataset_scripts" / "data"), "hotel", split="test")
+def test_the_data_folder_loads_without_the_builder(tmp_path):
+    data = str(ROOT / "dataset_scripts" / "data")
+    folder = load_dataset(data, "hotel", split="test", cache_dir=tmp_path)
     assert list(folder["entities"]) == list(load_dataset("dtsa_coref", "hotel")["test"]["entities"])
 
 

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModel, pipeline
 
 from dtsa_coref import DtsaCorefConfig, DtsaCorefModel, DtsaCorefProcessor
 from dtsa_coref.formats.records import read_records
+from dtsa_coref.layers_dtsa_coref import PAIR_FEATURES, PairScorer
 from dtsa_coref.modeling_dtsa_coref import plan_windows
 from dtsa_coref.spans_dtsa_coref import partner_blocks
 
@@ -85,6 +86,16 @@ def test_texts_around_the_window_size_never_fail(family, encoders):
         states = model.encode(ids, mask)
         assert states.shape[:2] == (2, length)
         torch.testing.assert_close(states[1:, :5], model.encode(ids[1:, :5], mask[1:, :5]))
+
+
+def test_pairs_are_scored_in_pieces_with_the_same_result(monkeypatch):
+    scorer, vectors = PairScorer(8, 2), torch.randn(2, 50, 8)
+    features, sizes = torch.rand(2, 50, 50, sum(PAIR_FEATURES)), []
+    whole = scorer(vectors, vectors, features)
+    monkeypatch.setattr(PairScorer, "HIDDEN_AT_ONCE", 3000)
+    scorer.output.register_forward_pre_hook(lambda _, hidden: sizes.append(hidden[0].numel()))
+    torch.testing.assert_close(scorer(vectors, vectors, features), whole)
+    assert max(sizes) <= 3000
 
 
 def test_a_missing_tensor_is_refused_by_name(tiny_model, tmp_path):
