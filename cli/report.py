@@ -1,7 +1,6 @@
 """Say what customers complain of, what it costs, what is getting worse, and where."""
 
 import argparse
-import json
 from pathlib import Path
 
 from .options import add_output, fraction
@@ -84,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
             save_table(summary.table(), scratch)
         elif output.suffix.lower() == ".json":
             with scratch.open("w", encoding="utf-8", errors="replace") as file:
-                json.dump(summary.to_dict(), file, ensure_ascii=False, indent=1)
+                summary.write_json(file)
         else:
             page = to_html(summary, args.title or Path(args.path).stem)
             scratch.write_text(page, encoding="utf-8", errors="replace")

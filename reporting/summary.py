@@ -1,9 +1,10 @@
 """What the roll-up finds: the source of the terminal's report, the page, the JSON and the CSV."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from scipy import sparse
@@ -131,6 +132,23 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         """The report's JSON."""
+        return {k: list(v) if isinstance(v, Iterator) else v for k, v in self._parts().items()}
+
+    def write_json(self, file: TextIO) -> None:
+        """Write the JSON without holding it whole, with a line for each theme and thing."""
+        encode = json.JSONEncoder(ensure_ascii=False).encode
+        for number, (key, part) in enumerate(self._parts().items()):
+            file.write(f"{',' if number else '{'}\n {encode(key)}: ")
+            if isinstance(part, Iterator):
+                file.write("[")
+                file.writelines(f"{',' * bool(n)}\n  {encode(row)}" for n, row in enumerate(part))
+                file.write("]")
+            else:
+                file.write(encode(part))
+        file.write("\n}\n")
+
+    def _parts(self) -> dict[str, Any]:
+        """The JSON, with its long lists as iterators."""
         timeline = self.timeline and {
             "period": self.timeline.period,
             "periods": self.timeline.names,
@@ -147,17 +165,17 @@ class Summary:
             "date_column": self.timeline and self.timeline.column,
             "notes": self.notes,
             "item": self.root.name,
-            "complaints": [_theme(t, "negative") | _findings(t) for t in self.complaints],
-            "praise": [_theme(theme, "positive") for theme in self.praise],
-            "topics": [{"topic": t.topic} | self._counts(t) | _findings(t) for t in self.topics],
-            "costliest": [_identity(theme) | _findings(theme) for theme in self.costliest],
-            "hotspots": [_hotspot(spot) | _identity(spot.theme) for spot in self.hotspots],
+            "complaints": (_theme(t, "negative") | _findings(t) for t in self.complaints),
+            "praise": (_theme(theme, "positive") for theme in self.praise),
+            "topics": ({"topic": t.topic} | self._counts(t) | _findings(t) for t in self.topics),
+            "costliest": (_identity(theme) | _findings(theme) for theme in self.costliest),
+            "hotspots": (_hotspot(spot) | _identity(spot.theme) for spot in self.hotspots),
             "topic_hotspots": [_hotspot(s) | {"topic": s.theme.topic} for s in self.topic_hotspots],
-            "things": [
+            "things": (
                 {"thing": thing.name} | self._counts(thing)
                 for thing in self.things
                 if is_named_part(thing) and thing.reviews
-            ],
+            ),
             "timeline": timeline,
         }
 

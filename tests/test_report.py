@@ -98,6 +98,7 @@ def test_the_json_counts_reviews_and_gives_the_commonest_phrases(cli, tmp_path):
     ]
     cli("report", write_lines(tmp_path / "r.jsonl", rows), "-o", tmp_path / "r.json")
     found = json.loads((tmp_path / "r.json").read_text("utf-8"))
+    assert found == roll_up(rows).to_dict()
     assert (found["reviews"], found["not_analysed"], found["hotspots"]) == (5, 0, [])
     assert found["complaints"][0] == {
         "thing": None,
