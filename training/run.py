@@ -82,9 +82,8 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
         "resumed": start is not None,
     }
     if validation:
-        calibrate_scores(trainer, model, validation)
         summary["validated_on"] = ", ".join(validation_configs(settings)) or None
-        summary["validation"] = {k.removeprefix("eval_"): v for k, v in trainer.evaluate().items()}
+        summary["validation"] = calibrate_and_score(trainer, model, validation)
 
     if args.should_save:
         _save(folder, model, lora, encoder, summary)
@@ -128,10 +127,13 @@ def _digest(settings: TrainingSettings, arguments: dict[str, Any], records: list
     return hashlib.sha256(described.encode()).hexdigest()
 
 
-def calibrate_scores(
+def calibrate_and_score(
     trainer: DtsaCorefTrainer, model: DtsaCorefModel, validation: list[Record]
-) -> None:
-    """Fit the config's calibrations and default limits; what cannot be fitted stays as it was."""
+) -> dict[str, float]:
+    """Fit the config's calibrations and default limits, and return the scores under them.
+
+    What cannot be fitted stays as it was.
+    """
     config = model.config
     inherited = {key: getattr(config, key) for key in UNCALIBRATED}
     config.update(UNCALIBRATED)
@@ -139,3 +141,4 @@ def calibrate_scores(
     config.update({**inherited, **fitted})
     if "calibration" not in fitted:
         logger.info("Validation has too few targets to calibrate the scores on.")
+    return {k.removeprefix("eval_"): v for k, v in trainer.evaluate(validation).items()}
