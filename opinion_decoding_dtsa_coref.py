@@ -86,12 +86,14 @@ class OpinionReader:
             sentiment = self.config.sentiment_labels[self.sentiments[row][index]]
             for entity, chance in choose_links(choices, item):
                 opinion = make_opinion(encoding.text, span, entity, sentiment)
+                confidence = chances[index] * self.sureness[row][index] * chance
                 if self.config.topic_labels:
                     if entity is not None and entity not in implied:
                         implied[entity] = self.mention_topics[row, groups[entity]].mean(0)
-                    topic = (self.topics[row, index] + implied[entity]).argmax()
+                    logits = self.topics[row, index] + implied[entity]
+                    topic = logits.argmax()
                     opinion["topic"] = self.config.topic_labels[topic]
-                confidence = chances[index] * self.sureness[row][index] * chance
+                    confidence /= float(np.exp(logits - logits[topic]).sum())
                 opinion["score"] = calibrate(confidence, self.config.opinion_calibration)
                 opinions.append(opinion)
         return opinions

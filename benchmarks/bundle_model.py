@@ -23,6 +23,7 @@ if __name__ == "__main__":
     parser.add_argument("run", type=Path)
     parser.add_argument("--recipe", required=True, help="a paragraph for the card")
     parser.add_argument("--own-files", required=True, help="what the run's --train-file held")
+    parser.add_argument("--drawn-from", nargs="+", default=[], help="the configs behind that file")
     parser.add_argument("--data-dir", help="the source files of the real configs")
     args = parser.parse_args()
 
@@ -50,6 +51,7 @@ if __name__ == "__main__":
 
     summary = json.loads((args.run / SUMMARY).read_bytes())
     summary.update(license="apache-2.0", recipe=args.recipe, own_files_are=args.own_files)
+    summary["datasets"] += args.drawn_from
     configs = summary["validated_on"].split(", ")
     test = [row for config in configs for row in load_split(config, "test", args.data_dir)]
     analyze = load_pipeline(ModelOptions(args.name))

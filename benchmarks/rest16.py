@@ -54,13 +54,36 @@ def pair_f1(predictions: list[Record], references: list[Record]) -> float:
     return 200 * len(set(found) & set(true)) / (len(found) + len(true))
 
 
+def about_accuracy(model: str, records: list[Record]) -> dict[str, float]:
+    """How often `about=` gives a named target's polarity, with no training on this benchmark."""
+    analyze = load_pipeline(ModelOptions(model))
+    pairs = [
+        (answer["sentiment"], entity["sentiment"].replace("neutral", "mixed"))
+        for record in records
+        if (entities := record["entities"])
+        for answer, entity in zip(
+            analyze(record["text"], about=[e["name"] for e in entities])["about"],
+            entities,
+            strict=True,
+        )
+    ]
+    right = sum(ours == theirs for ours, theirs in pairs)
+    answered = sum(ours is not None for ours, _ in pairs)
+    return {"targets": len(pairs), "answered": answered, "right": right}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--output-dir", type=Path, required=True)
+    job = parser.add_mutually_exclusive_group(required=True)
+    job.add_argument("--output-dir", type=Path)
+    job.add_argument("--about", metavar="MODEL", help="only score this model's `about=`")
     parser.add_argument("--starts", nargs="+", default=["base", "FacebookAI/roberta-base"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     args = parser.parse_args()
+    if args.about:
+        print(json.dumps(about_accuracy(args.about, read_split(args.folder / "test.txt"))))
+        return
 
     for split in ("train", "dev"):
         write_records(

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The recipe of the bundled models: a first pass of RoBERTa, from which `base` trains on, and
-# from whose labels of real_unlabelled `small` is distilled. A last stage teaches `small` opinions.
-# The stages before that one made the bundled weights from the dataset of version 0.1.0, which has
+# from whose labels of real_unlabelled `small` is distilled. The last stages teach `small` opinions.
+# The stages before those made the bundled weights from the dataset of version 0.1.0, which has
 # no opinions; run them with that version to repeat them exactly.
 # Usage: benchmarks/train_bundled.sh RUNS_FOLDER [--data-dir FOLDER]. It resumes if run again.
 set -euo pipefail
@@ -64,14 +64,24 @@ train tuned --dataset "${labelled[@]}" real_more \
   --num-train-epochs 3
 python "$here/average_models.py" "$runs/student" "$runs/tuned" "$runs/entities" "${data[@]}"
 
-python "$here/mix_records.py" "$runs/mix.jsonl" "${data[@]}"
-train small --train-file "$runs/mix.jsonl" --validation-dataset real_all real_feedback \
-  --model "$runs/entities" --learning-rate 1.3e-4 --head-learning-rate 6e-4 \
-  --per-device-train-batch-size 64 --num-train-epochs 1 --save-steps 0.125
+mix() { python "$here/mix_records.py" "$runs/$1.jsonl" "${data[@]}" "${@:2}"; }
+one_pass=(--validation-dataset real_all real_feedback --per-device-train-batch-size 64 --num-train-epochs 1)
+mix mix
+train opinions --train-file "$runs/mix.jsonl" --model "$runs/entities" "${one_pass[@]}" \
+  --learning-rate 1.3e-4 --head-learning-rate 6e-4 --save-steps 0.125
+# That costs strict F1, which a step back toward the start regains.
+mix refit --passes 1 --entities-only 0
+python "$here/average_models.py" "$runs/entities" "$runs/opinions" "$runs/averaged" "${data[@]}" \
+  --share 0.3 --refit "$runs/refit.jsonl"
+# The step back weakens what only the last run taught: hard cases, and silence on other languages.
+mix short --short-cases
+train small --train-file "$runs/short.jsonl" --model "$runs/averaged" "${one_pass[@]}" \
+  --learning-rate 4e-5 --head-learning-rate 1e-4
 
 python "$here/bundle_model.py" base "$runs/base" "${data[@]}" \
   --own-files 'the book, restaurant and Amazon clothing reviews of `real_more` a second time' \
   --recipe '`first-pass` is the same adapter on FacebookAI/roberta-base, after four epochs at 4e-4 on `real_all`, `real_extra` and `all`. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'
 python "$here/bundle_model.py" small "$runs/small" "${data[@]}" \
-  --own-files 'pairs of clauses from the training data, model-labelled by the teacher, alone and amid filler' \
-  --recipe 'The weights are the mean of that run and `student`. `student` is sentence-transformers/all-MiniLM-L6-v2, distilled for one epoch at 1.5e-4. Its teacher is the first pass of `base`. That epoch shows each review of `real_all`, `real_extra` and `all` two or three times, and once or twice each of the 30,569 reviews of `real_unlabelled`, as model-labelled by the teacher. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'
+  --drawn-from hard real_all real_feedback real_long real_extra all \
+  --own-files 'and reviews in other languages with nothing judged' \
+  --recipe 'That is the last stage, on a sample of those configs. The encoder began as sentence-transformers/all-MiniLM-L6-v2, and learnt targets from the labelled reviews and from 30,569 that a RoBERTa model had labelled. It then learnt opinions and roles from four passes over the 12,268 English reviews that have them. `averaged` is that model, moved three tenths of the way back to where it was before opinions, with its opinion and role layers trained again. The recipe is benchmarks/train_bundled.sh of dtsa-coref.'

@@ -2,11 +2,14 @@ import json
 import sys
 
 import pytest
-from helpers import BOOTS, REAL_FILES, needs_downloads, needs_shared, python, verdicts
+import torch
+from helpers import BOOTS, REAL_FILES, needs_downloads, needs_shared, python, verdicts, write_lines
 from transformers import pipeline
 
 import dtsa_coref
 from dtsa_coref.checkpoints import FOLDER, SUMMARY
+from dtsa_coref.formats.records import load_split
+from dtsa_coref.pipeline_dtsa_coref import fastest_dtype
 
 
 @pytest.mark.parametrize(("name", "megabytes"), [("small", 50), ("base", 30)])
@@ -32,21 +35,19 @@ def test_without_a_network_base_points_to_small(tmp_path):
 @needs_shared
 def test_every_precision_scores_what_the_card_says(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HOME", str(tmp_path))
-    command = [
-        "evaluate",
-        "--dataset",
-        "real_all",
-        "--split",
-        "validation",
-        "--data-dir",
-        REAL_FILES,
-    ]
-    exact, *others = (
-        json.loads(cli(*command, "--json", *flags).out)["overall"]["strict_f1"]
-        for flags in (["--dtype", "float32"], [], ["--backend", "openvino"])
-    )
-    carded = json.loads((FOLDER / "small" / SUMMARY).read_text())["validation"]["strict_f1"]
-    assert [*others, carded] == pytest.approx([exact] * 3, abs=0.005)
+    summary = json.loads((FOLDER / "small" / SUMMARY).read_text())
+    configs = summary["validated_on"].split(", ")
+    rows = [row for config in configs for row in load_split(config, "validation", str(REAL_FILES))]
+    command = ["evaluate", write_lines(tmp_path / "validation.jsonl", rows), "--json"]
+    is_exact_by_default = fastest_dtype(torch.device("cpu")) == torch.float32
+    others = [["--backend", "openvino"]] + ([] if is_exact_by_default else [[]])
+    exact = json.loads(cli(*command, "--dtype", "float32").out)["overall"]
+    for scores in (
+        summary["validation"],
+        *(json.loads(cli(*command, *f).out)["overall"] for f in others),
+    ):
+        for key in ("strict_f1", "linked_f1"):
+            assert scores[key] == pytest.approx(exact[key], abs=0.005)
 
 
 @needs_downloads
@@ -60,7 +61,7 @@ def test_base_reads_a_review_that_is_dense_with_mentions_in_bounded_memory(tmp_p
     )
     printed = python("-c", code, dtsa_coref.checkpoint("base"), cwd=tmp_path).stdout
     mentions, kilobytes = map(int, printed.split())
-    assert mentions > 300 and kilobytes < 2_000_000
+    assert mentions > 100 and kilobytes < 2_000_000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")

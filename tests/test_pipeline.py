@@ -16,10 +16,19 @@ def leaves(result):
 
 def test_the_documented_record(small):
     result = small(BOOTS)
-    assert list(result) == ["text", "entities", "targets"]
+    assert list(result) == ["text", "entities", "opinions", "targets"]
     assert result["entities"][0]["mentions"] == boots()["entities"][0]["mentions"]
     assert verdicts(result) == {"boots": "positive", "boots > zipper": "negative"}
     assert all(0 <= item["score"] <= 1 for item in result["entities"] + result["targets"])
+
+
+def test_complaints_come_with_their_words_and_topics(small):
+    result = validate_record(small("Overpriced, and the room was not very clean."))
+    assert [(o["text"], o["entity"], o["sentiment"], o["topic"]) for o in result["opinions"]] == [
+        ("Overpriced", None, "negative", "price"),
+        ("not very clean", 0, "negative", "cleanliness"),
+    ]
+    assert [(entity["name"], entity["role"]) for entity in result["entities"]] == [("room", "part")]
 
 
 def test_the_shape_of_the_result_follows_the_type_of_the_input(small):
