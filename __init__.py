@@ -1,6 +1,6 @@
 """Document-level target sentiment analysis with coreference.
 
-Importing this package registers its model, pipeline, dataset and metric with the Hugging Face
+Importing this package registers its model, pipeline, dataset and metrics with the Hugging Face
 libraries.
 """
 
