@@ -13,6 +13,8 @@ THE_ITEM, RIVALS = "the item", "(rivals)"
 SIGN_SHARE = 1 / 4
 # The item goes by a name only if that is this share of its names, in that share of the reviews.
 COVERING_SHARE, NAMING_SHARE = 0.9, 0.5
+# A file is of short answers if its top-level things are parts this many times as often as items.
+PARTS_PER_ITEM = 3
 
 
 class Position(NamedTuple):
@@ -43,6 +45,7 @@ class Places:
         self.merger = NameMerger(spellings, synonyms)
         labels = [self.merger.label(Name(p.name, p.english)) for p in positions]
         likely = _likely_items(positions, labels, uses) | {UNNAMED}
+        lone = _lone_items(positions, labels, uses)
 
         self.paths: list[Names] = []
         self.things: list[str | None] = []
@@ -58,7 +61,7 @@ class Places:
                 is_item = label in self.merger.forced or (is_repeat and label != UNNAMED)
             else:
                 by_role = position.role == "item" if position.role else label in likely
-                is_item = by_role or label in self.merger.forced
+                is_item = (by_role and label not in lone) or label in self.merger.forced
             if position.role == "other" and not is_item:
                 above = (RIVALS,)
             is_new = not is_item and above[-1:] != (label,)
@@ -92,3 +95,19 @@ def _likely_items(
     return {
         name for name in top if top[name] > below[name] and signs[name] >= SIGN_SHARE * top[name]
     }
+
+
+def _lone_items(
+    positions: Sequence[Position], labels: Sequence[str], uses: Sequence[int]
+) -> set[str]:
+    """In a file of short answers, the names with the role of item that never have a part.
+
+    Read alone, "Good coffee." may be a review of coffee. Among such answers, it is one more part.
+    """
+    roles = Counter[str | None]()
+    for position, count in zip(positions, uses, strict=True):
+        roles[position.role] += count
+    if roles["part"] < PARTS_PER_ITEM * roles["item"]:
+        return set()
+    items = {label for p, label in zip(positions, labels, strict=True) if p.role == "item"}
+    return items - {labels[p.parent] for p in positions if p.parent is not None} - {UNNAMED}

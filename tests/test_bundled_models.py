@@ -3,13 +3,24 @@ import sys
 
 import pytest
 import torch
-from helpers import BOOTS, REAL_FILES, needs_downloads, needs_shared, python, verdicts, write_lines
+from helpers import (
+    BOOTS,
+    FIXTURES,
+    REAL_FILES,
+    needs_downloads,
+    needs_shared,
+    python,
+    read_lines,
+    verdicts,
+    write_lines,
+)
 from transformers import pipeline
 
 import dtsa_coref
 from dtsa_coref.checkpoints import FOLDER, SUMMARY
 from dtsa_coref.formats.records import load_split
 from dtsa_coref.pipeline_dtsa_coref import fastest_dtype
+from dtsa_coref.reporting import roll_up
 
 
 @pytest.mark.parametrize(("name", "megabytes"), [("small", 50), ("base", 30)])
@@ -24,6 +35,31 @@ def test_base_merges_into_an_ordinary_checkpoint(tmp_path, monkeypatch):
     result = pipeline("target-sentiment", model=path)(BOOTS)
     assert verdicts(result) == {"boots": "positive", "boots > zipper": "negative"}
     assert path.startswith(str(tmp_path)) and dtsa_coref.checkpoint("base") == path
+
+
+def test_short_answers_are_reported_each_apart(cli, tmp_path):
+    cli("predict", FIXTURES / "misread" / "short_answers.txt", "-o", tmp_path / "out.jsonl")
+    summary = roll_up(read_lines(tmp_path / "out.jsonl"))
+    complaints = {theme.thing: theme.counts["negative"] for theme in summary.complaints}
+    assert complaints == {"wifi": 8, "shower": 8, "parking": 8}
+    assert {theme.thing for theme in summary.praise} == {"breakfast", "location", "staff", "bed"}
+
+
+def test_what_is_disliked_is_a_complaint(cli, tmp_path):
+    file, out = FIXTURES / "misread" / "liked_and_disliked_columns.csv", tmp_path / "out.jsonl"
+    cli("predict", file, "-o", out)
+    complaints = [
+        [t["path"][-1].lower() for t in row["targets"] if t["sentiment"] == "negative"]
+        for row in read_lines(out)
+    ]
+    assert complaints == [
+        ["breakfast"],
+        [],
+        ["room size", "wifi"],
+        [],
+        ["parking"],
+        ["shower", "lift"],
+    ]
 
 
 def test_without_a_network_base_points_to_small(tmp_path):

@@ -41,6 +41,13 @@ def test_short_answers_keep_their_things_apart(role):
     assert complaints(summary) == [("parking", None, 8), ("shower", None, 8), ("wifi", None, 8)]
 
 
+@pytest.mark.parametrize(("parts", "things"), [(5, {None, "staff"}), (6, {None, "staff", "tea"})])
+def test_among_short_answers_an_item_with_no_parts_is_one_more_thing(parts, things):
+    rows = [says(good("item:tea", "strong", "taste")), says(good("item:it", "cheap", "price"))]
+    rows += [says(good("staff"))] * parts
+    assert {theme.thing for theme in roll_up(rows).praise} == things
+
+
 def test_without_roles_the_item_needs_evidence():
     rows = [
         review(("Hotel", "positive", None), ("location", "positive", 0), ("Rooms", "negative", 0)),
