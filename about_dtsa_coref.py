@@ -27,9 +27,8 @@ def _spellings(name: str) -> regex.Pattern:
     """The name in any letter case, singular or plural, with or without spaces and hyphens."""
     letters = regex.sub(r"[\s-]", "", name) or name
     stem = regex.sub(r"(?i)(?<=\w\w)(?:ies|y|(?<=s|x|[cs]h)es|(?<!s)s)$", "", letters)
-    ending = "(?:y|ys|ies?)" if letters[len(stem) :].lower() in ("y", "ies") else "(?:e?s|e)?"
-    if stem == letters or letters[len(stem) :].lower() == "s":
-        ending = "(?:e?s)?"
+    endings = {"y": "(?:y|ys|ies?)", "ies": "(?:y|ys|ies?)", "es": "(?:e?s|e)?"}
+    ending = endings.get(letters[len(stem) :].lower(), "(?:e?s)?")
     body = r"[\s-]?".join(map(regex.escape, stem))
     edge = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
     return regex.compile(edge + body + ending + edge, regex.IGNORECASE | regex.VERSION1)

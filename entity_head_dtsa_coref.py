@@ -29,6 +29,7 @@ from .spans_dtsa_coref import (
     join_blocks,
     partner_blocks,
     positions,
+    spans_starting_in,
     take,
     whole_words,
 )
@@ -180,9 +181,8 @@ class EntityHead(nn.Module):
     ) -> Segment:
         """The candidates that start in one segment."""
         segment = slice(start, start + SEGMENT)
-        spans = positions(chosen[:, segment].flatten(1))
+        spans = spans_starting_in(chosen, segment)
         is_mention = spans >= 0
-        spans = spans + start * self.width * is_mention
         mentions = Candidates.at(spans, word_ids, self.width)
         edges = torch.cat([take(states, mentions.first), take(states, mentions.last)], -1)
         vectors = self.span_vector(self.dropout(edges))

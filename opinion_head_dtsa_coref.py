@@ -23,6 +23,7 @@ from .spans_dtsa_coref import (
     binary_loss,
     first_and_last,
     positions,
+    spans_starting_in,
     take,
     whole_words,
 )
@@ -149,9 +150,8 @@ class OpinionHead(nn.Module):
         mention_vectors: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The candidates that start in one segment: spans, vectors, partners and link logits."""
-        spans = positions(chosen[:, start : start + SEGMENT].flatten(1))
+        spans = spans_starting_in(chosen, slice(start, start + SEGMENT))
         is_opinion = spans >= 0
-        spans = spans + start * self.width * is_opinion
         own = Candidates.at(spans, word_ids, self.width)
         low, high = max(0, start - MARGIN), start + SEGMENT + MARGIN
         tokens = torch.arange(states.shape[1], device=spans.device)[low:high]

@@ -118,6 +118,12 @@ def positions(mask: Tensor) -> Tensor:
     return found
 
 
+def spans_starting_in(chosen: Tensor, tokens: slice) -> Tensor:
+    """Flat indices into the band of the `chosen` spans that start there, padded with -1."""
+    spans = positions(chosen[:, tokens].flatten(1))
+    return spans + tokens.start * chosen.shape[2] * (spans >= 0)
+
+
 def first_and_last(spans: Tensor, width: int) -> Tensor:
     """Flat indices into the band to `(batch, M, 2)` token pairs, keeping the padding at -1."""
     first = spans.div(width, rounding_mode="floor")

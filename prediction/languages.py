@@ -57,7 +57,7 @@ def with_language(review: Record, read: Collection[str] | None) -> Record:
 
 def analyse_reviews(analyze: Any, reviews: Sequence[Record], **options: Any) -> list[Record]:
     """A record for each review, in order. One that has an `error` is passed on as it is."""
-    read = getattr(analyze.model.config, "languages", None)
+    read = analyze.model.config.languages
     records = [review if "error" in review else with_language(review, read) for review in reviews]
     pending = [at for at, record in enumerate(records) if not {"error", "skipped"} & set(record)]
     results = analyze([records[at] for at in pending], **options)

@@ -86,21 +86,25 @@ def test_every_precision_scores_what_the_card_says(cli, tmp_path, monkeypatch):
             assert scores[key] == pytest.approx(exact[key], abs=0.005)
 
 
+def number_and_peak(code, *arguments, cwd):
+    """The number that `code` prints in a process of its own, and that process's peak in kB."""
+    if sys.platform != "linux":
+        pytest.skip("reads peak memory from /proc")
+    code += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    return map(int, python("-c", code, *arguments, cwd=cwd).stdout.split())
+
+
 @needs_downloads
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_base_reads_a_review_that_is_dense_with_mentions_in_bounded_memory(tmp_path):
     code = (
         "import dtsa_coref, sys, transformers\n"
         "found = transformers.pipeline('target-sentiment', sys.argv[1])('It broke. ' * 600)\n"
         "print(sum(len(entity['mentions']) for entity in found['entities']))\n"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    printed = python("-c", code, dtsa_coref.checkpoint("base"), cwd=tmp_path).stdout
-    mentions, kilobytes = map(int, printed.split())
+    mentions, kilobytes = number_and_peak(code, dtsa_coref.checkpoint("base"), cwd=tmp_path)
     assert mentions > 100 and kilobytes < 2_000_000
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
     code = (
         "import dtsa_coref, transformers\n"
@@ -108,7 +112,6 @@ def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
         "analyze('It broke. ' * 9000)\n"
         "found = analyze('We arrived on Tuesday. ' * 4300 + 'The shower was filthy.')['entities']\n"
         "print(max(m['end'] for e in found for m in e['mentions']))\n"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    last_mention, kilobytes = map(int, python("-c", code, cwd=tmp_path).stdout.split())
+    last_mention, kilobytes = number_and_peak(code, cwd=tmp_path)
     assert last_mention == 98_910 and kilobytes < 2_000_000

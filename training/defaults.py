@@ -9,8 +9,7 @@ from transformers import TrainingArguments
 
 from ..pipeline_dtsa_coref import fastest_dtype
 from ..records_dtsa_coref import Record
-
-BATCH_TOKENS = 768
+from .settings import BATCH_TOKENS
 
 
 def head_learning_rate(model: Any) -> float:

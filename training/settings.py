@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+BATCH_TOKENS = 768
+
 
 @dataclass
 class TrainingSettings:
@@ -25,7 +27,7 @@ class TrainingSettings:
     head_learning_rate: float | None = None
     encoder_dropout: float | None = None
     train_embeddings: bool = False
-    batch_tokens: int = 768
+    batch_tokens: int = BATCH_TOKENS
     overwrite: bool = False
 
     def __post_init__(self) -> None:

@@ -27,6 +27,7 @@ from ..validation import validate_record
 from . import defaults
 from .data import languages_taught
 from .sampler import TokenBatchSampler
+from .settings import BATCH_TOKENS
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ class DtsaCorefTrainer(Trainer):
         args: Any = None,
         *,
         head_learning_rate: float | None = None,
-        batch_tokens: int = defaults.BATCH_TOKENS,
+        batch_tokens: int = BATCH_TOKENS,
         train_embeddings: bool = False,
         **kwargs: Any,
     ) -> None:
