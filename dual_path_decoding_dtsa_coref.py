@@ -48,9 +48,12 @@ def decode(scores: Scores, encodings: Sequence[Encoding], config: DtsaCorefConfi
 
 
 def cluster_around_names(mentions: dict[int, Mention], can_name: Sequence[bool]) -> list[Cluster]:
-    """The left path's spans are the entities; the right path's join the one they corefer with."""
-    clusters = {i: Cluster([i], [i], i, m.probability) for i, m in mentions.items() if can_name[i]}
-    owner: dict[int | None, Cluster] = dict(clusters.items())
+    """The left path's spans are the entities, and the right path's join them by chains of links.
+
+    The surest links are made first, and none joins two entities.
+    """
+    groups: dict[int | None, list[int]] = {index: [index] for index in mentions}
+    is_named = {index: can_name[index] for index in mentions}
     links = [
         (probability, index, partner)
         for index, mention in mentions.items()
@@ -58,7 +61,9 @@ def cluster_around_names(mentions: dict[int, Mention], can_name: Sequence[bool])
         if probability > 0.5 and not can_name[index]
     ]
     for _, index, partner in sorted(links, reverse=True):
-        if index not in owner and partner in owner:
-            owner[index] = owner[partner]
-            owner[index].members.append(index)
-    return list(clusters.values())
+        few, many = sorted((groups[index], groups[partner]), key=len)
+        if few is not many and not (is_named[few[0]] and is_named[many[0]]):
+            is_named[many[0]] |= is_named[few[0]]
+            many += few
+            groups.update(dict.fromkeys(few, many))
+    return [Cluster(groups[i], [i], i, m.probability) for i, m in mentions.items() if can_name[i]]

@@ -23,6 +23,7 @@ from .spans_dtsa_coref import (
 )
 
 NONE, HIERARCHY, COREFERENCE = range(3)
+LEADING_TOKENS = 64
 # The biases of untrained classifiers.
 NO_EDGE, NO_RELATION = (-3.0, -3.0), (3.0, 0.0, 0.0)
 
@@ -195,14 +196,31 @@ class DualPathHead(nn.Module):
             edges, edge_labels(gold.labels > 0), on_boundary & labelled
         ) + self._pair_loss(pairs, classes, spans, partners, gold.has_coreference)
 
-        scores = self.token_bilinear(left) @ right.mT * left.shape[-1] ** -0.5
-        owner = token_entities(gold.labels)
-        same = (owner[..., None] == owner[:, None]) & (owner > 0)[..., None]
-        counted = is_token[..., None] & is_token[:, None] & labelled
-        # Divided by the length, so that n x n pairs weigh like the n tokens of the other terms.
-        weights = counted / is_token.sum(1)[:, None, None]
-        terms["token"] = binary_loss(scores + self.token_bias.weight[0], same, weights)
+        terms["token"] = self._token_loss(
+            left, right, token_entities(named) * labelled[..., 0], token_entities(gold.labels)
+        )
         return terms
+
+    def _token_loss(self, left: Tensor, right: Tensor, names: Tensor, owners: Tensor) -> Tensor:
+        """Whether a token of a left-path entity and one of a right-path mention corefer.
+
+        `names` and `owners` number each token's entity on those paths. A mention is set against
+        the entities of its own window, of those beside it and of the text's start.
+        """
+        size = self.config.window_size
+        queries = self.token_bilinear(left) * left.shape[-1] ** -0.5
+        window_of = torch.arange(left.shape[1], device=left.device) // size
+        is_leading = (names > 0).cumsum(1) <= LEADING_TOKENS
+        losses = []
+        for window in range(-(-left.shape[1] // size)):
+            rows = positions((names > 0) & (is_leading | ((window_of - window).abs() <= 1)))
+            columns = positions((owners > 0) & (window_of == window))
+            scores = take(queries, rows) @ take(right, columns).mT + self.token_bias.weight[0]
+            same = take(names, rows)[..., None] == take(owners, columns)[:, None]
+            # The mean over entities' tokens, so that each token of a mention counts once.
+            weights = F.normalize((rows >= 0).float(), p=1)[..., None] * (columns >= 0)[:, None]
+            losses.append(binary_loss(scores, same, weights))
+        return torch.stack(losses).sum()
 
     def _training_spans(self, gold_spans: Tensor, edges: Tensor, word_ids: Tensor) -> Tensor:
         predicted = self.span_scores(edges, word_ids) > MASKED

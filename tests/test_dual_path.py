@@ -5,6 +5,8 @@ import torch
 from helpers import boots, softplus, surprise
 
 from dtsa_coref import DtsaCorefConfig, DtsaCorefModel, DtsaCorefProcessor
+from dtsa_coref.decoding_dtsa_coref import Mention
+from dtsa_coref.dual_path_decoding_dtsa_coref import cluster_around_names
 from dtsa_coref.dual_path_head_dtsa_coref import DualPathHead
 from dtsa_coref.spans_dtsa_coref import MASKED, Gold
 
@@ -55,8 +57,8 @@ EXPECTED = {
     # Three starts and three ends; of six ordered pairs, two corefer and one is left out.
     "coreference": 3 * softplus(0.5) + softplus(-0.5) + 3 * softplus(3) + softplus(-3)
     + 2 * surprise(PAIR, 2) + 3 * surprise(PAIR, 0),
-    # Two entities of two tokens each give 8 of the 36 pairs.
-    "token": (8 * softplus(2) + 28 * softplus(-2)) / 6,
+    # Three tokens name entities and four mention them; "boots" has 2 partners, "zip pull" 4.
+    "token": (6 * softplus(2) + 6 * softplus(-2)) / 3,
 }  # fmt: skip
 
 
@@ -121,3 +123,21 @@ def test_without_dropout_one_pass_gives_the_gradients_of_two(encoders, monkeypat
     twice = torch.autograd.grad(model(**batch).loss, list(model.parameters()))
     assert len(calls) == 3
     torch.testing.assert_close(once, twice)
+
+
+def test_a_chain_of_links_reaches_its_name_and_joins_no_two_names():
+    links = {0: {}, 1: {0: 0.8, 3: 0.6}, 2: {1: 0.9}, 3: {}, 4: {5: 0.9}, 5: {}, 6: {3: 0.7}}
+    mentions = {i: Mention(i, i + 1, 1.0, [], antecedents) for i, antecedents in links.items()}
+    clusters = cluster_around_names(mentions, [i in (0, 3) for i in links])
+    assert [(c.naming, sorted(c.members)) for c in clusters] == [(0, [0, 1, 2]), (3, [3, 6])]
+
+
+def test_the_token_constraint_grows_with_the_text_and_not_with_its_square(monkeypatch):
+    head, pairs = make_head(window_size=8, window_overlap=0), []
+    monkeypatch.setattr(
+        "dtsa_coref.dual_path_head_dtsa_coref.binary_loss",
+        lambda scores, *_: pairs.append(scores.numel()) or scores.sum(),
+    )
+    states, entities = torch.randn(1, 800, 4), torch.arange(1, 801)[None]
+    head._token_loss(states, states, entities, entities)
+    assert 800 * 64 < sum(pairs) <= 800 * (64 + 3 * 8)
