@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -16,11 +16,14 @@ from transformers.utils import CONFIG_NAME
 from .configuration_dtsa_coref import TASK, DtsaCorefConfig, hub_arguments
 from .dual_path_head_dtsa_coref import Classifier, DualPathHead
 from .entity_head_dtsa_coref import EntityHead
-from .pipeline_dtsa_coref import TargetSentimentPipeline
 from .processing_dtsa_coref import Encoding
 from .records_dtsa_coref import Record, keep_sure
 from .spans_dtsa_coref import DtsaCorefOutput, Gold
 from .spelling_dtsa_coref import TextRules
+
+if TYPE_CHECKING:
+    # Never run. transformers saves and fetches the files that it finds named in this way.
+    from .pipeline_dtsa_coref import TargetSentimentPipeline  # noqa: F401
 
 # Windows go through the encoder in groups of this many tokens, which bounds memory.
 GROUP_TOKENS = 2048
@@ -136,7 +139,7 @@ class DtsaCorefPreTrainedModel(PreTrainedModel):
             "AutoModel": "modeling_dtsa_coref.DtsaCorefModel",
             "AutoProcessor": "processing_dtsa_coref.DtsaCorefProcessor",
         }
-        implementation = f"pipeline_dtsa_coref.{TargetSentimentPipeline.__name__}"
+        implementation = "pipeline_dtsa_coref.TargetSentimentPipeline"
         stored["custom_pipelines"] = {TASK: {"impl": implementation, "pt": ["AutoModel"]}}
         config_file.write_text(
             json.dumps(stored, indent=2, sort_keys=True) + "\n", encoding="utf-8"

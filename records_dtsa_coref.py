@@ -28,6 +28,8 @@ OTHER_PRONOUNS = PRONOUNS.union(
     este esta er sie es ihn ihm ihr ihnen das dies der die hij zij ze hem haar hen hun het dit dat
     deze ele ela eles elas isso isto lei loro 它 他 她 它们 他们 她们 这 这个 这家 那""".split()  # noqa: SIM905
 )
+# A model of several languages is not told which it reads, so English nouns must still name.
+ANY_PRONOUNS = OTHER_PRONOUNS - {"hem", "hen", "die", "dies", "lei"}
 
 
 class SpanFields(TypedDict):

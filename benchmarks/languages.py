@@ -6,7 +6,7 @@ Usage: python benchmarks/languages.py [DATA_DIR]
 import sys
 import time
 
-from dtsa_coref.formats.records import load_split
+from dtsa_coref.formats.splits import load_split
 from dtsa_coref.prediction.languages import detect_language, with_language
 
 detect_language("")  # Loads the detector, untimed.

@@ -2,7 +2,7 @@
 
     python benchmarks/paper_tables.py --output-dir runs/paper
 
-The defaults are the paper's protocol, and need a GPU. Finished runs are skipped, and a stopped
+The defaults are of the paper's size, and need a GPU. Finished runs are skipped, and a stopped
 one resumes. `--corpus DIR` reads DIR/DOMAIN/{train,validation,test}.jsonl in place of our data.
 """
 
@@ -20,9 +20,11 @@ from typing import Any
 
 from dtsa_coref.checkpoints import SUMMARY
 from dtsa_coref.evaluation.analysis import has_coreference, paired_bootstrap
+from dtsa_coref.evaluation.pairing import pair_predictions
 from dtsa_coref.formats.outputs import write_records
-from dtsa_coref.formats.records import load_split, pair_predictions, read_records
-from dtsa_coref.metrics.cluster_f1.cluster_f1 import score
+from dtsa_coref.formats.records import read_records
+from dtsa_coref.formats.splits import load_split
+from dtsa_coref.metrics.cluster_f1.scoring import score
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 from dtsa_coref.records_dtsa_coref import Record
 from dtsa_coref.training.run import train

@@ -21,7 +21,7 @@ import aiohttp
 from datasets import load_dataset
 
 import dtsa_coref  # noqa: F401  Registers the dataset.
-from dtsa_coref.formats.records import to_line
+from dtsa_coref.formats.json_lines import to_line
 from dtsa_coref.prediction.languages import analyse_reviews
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 

@@ -23,8 +23,8 @@ from transformers import AutoModel
 
 import dtsa_coref
 from dtsa_coref.formats.outputs import write_records
-from dtsa_coref.formats.records import load_split
-from dtsa_coref.metrics.cluster_f1.cluster_f1 import score
+from dtsa_coref.formats.splits import load_split
+from dtsa_coref.metrics.cluster_f1.scoring import score
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 
 HERE = Path(__file__).parent

@@ -62,34 +62,21 @@ def _whole(folder: Path) -> str:
     check_files(folder)
     if not (folder / "encoder.json").is_file():
         return str(folder)
-    from filelock import FileLock
-    from huggingface_hub import constants
-
     from ..formats.files import replacing
+    from .cache import cached
 
-    # The merged folder carries our code, so a change to either makes a new one, which
-    # takes the place of those that were merged from the same folder before.
+    def merge(merged: Path) -> None:
+        from .adapter import merge_adapter
+
+        logger.info("Merging %s with its encoder into %s, once.", folder.name, merged)
+        with replacing(merged) as scratch:
+            merge_adapter(folder).save_pretrained(scratch)
+            if (folder / SUMMARY).is_file():
+                shutil.copyfile(folder / SUMMARY, scratch / SUMMARY)
+
+    # The merged folder carries our code, so a change to either makes a new one.
     digest = hashlib.sha256()
     for file in (*sorted(folder.iterdir()), *sorted(FOLDER.parent.glob("*_dtsa_coref.py"))):
         if file.suffix in (".json", ".safetensors", ".py"):
             digest.update(file.read_bytes())
-    cache = Path(constants.HF_HOME) / "dtsa_coref"
-    place = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:8]
-    prefix = f"{folder.resolve().name}-{place}-"
-    merged = cache / f"{prefix}{digest.hexdigest()[:16]}"
-    if merged.is_dir():
-        return str(merged)
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache / "merge.lock"):
-        if not merged.is_dir():
-            from .adapter import merge_adapter
-
-            logger.info("Merging %s with its encoder into %s, once.", folder.name, merged)
-            with replacing(merged) as scratch:
-                merge_adapter(folder).save_pretrained(scratch)
-                if (folder / SUMMARY).is_file():
-                    shutil.copyfile(folder / SUMMARY, scratch / SUMMARY)
-            for earlier in cache.iterdir():
-                if earlier.name.startswith(prefix) and earlier != merged:
-                    shutil.rmtree(earlier, ignore_errors=True)
-    return str(merged)
+    return str(cached(folder.resolve().name, folder, digest.hexdigest(), merge))

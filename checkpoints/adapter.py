@@ -15,6 +15,8 @@ from ..modeling_dtsa_coref import DtsaCorefModel
 
 HEAD, ENCODER = "head.safetensors", "encoder.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
+# Holds what those two files of weights would, with each matrix in 8 bits and a scale for each row.
+PACKED = "packed.safetensors"
 
 
 def fingerprint(model: DtsaCorefModel) -> str:
@@ -25,16 +27,24 @@ def fingerprint(model: DtsaCorefModel) -> str:
     return digest.hexdigest()
 
 
-def add_lora(model: DtsaCorefModel, rank: int) -> Any:
-    """Freeze the encoder and adapt its linear layers, in place. Returns peft's handle."""
-    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+def add_lora(model: DtsaCorefModel, rank: int, from_layer: int = 0) -> Any:
+    """Freeze the encoder and adapt its linear layers, in place. Returns peft's handle.
+
+    The lowest `from_layer` layers get no adapter, so that no gradient has to reach them.
+    """
+    if from_layer >= (layers := model.config.encoder_config.num_hidden_layers):
+        raise ValueError(f"--lora-from-layer is {from_layer}; the encoder has {layers} layers.")
+    lowest = rf".*\.({'|'.join(map(str, range(from_layer)))})\..*" if from_layer else None
+    config = peft.LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", exclude_modules=lowest
+    )
     return peft.get_peft_model(model.encoder, config)
 
 
 def continue_lora(model: DtsaCorefModel, folder: Path) -> Any:
     """Turn the model merged from `folder` back into its encoder and a trainable adapter."""
     model.encoder.load_state_dict(_plain_model(folder).encoder.state_dict())
-    return peft.PeftModel.from_pretrained(model.encoder, str(folder), is_trainable=True)
+    return _load_lora(model.encoder, folder)
 
 
 def rank_of(folder: Path) -> int | None:
@@ -55,6 +65,44 @@ def save_adapter(model: DtsaCorefModel, lora: Any, encoder: dict[str, str], fold
     lora.peft_config["default"].save_pretrained(str(folder))
     model.config.save_pretrained(folder)
     (folder / ENCODER).write_text(json.dumps(encoder, indent=2) + "\n", encoding="utf-8")
+
+
+def pack(folder: Path) -> None:
+    """Halve the size of an adapter's folder."""
+    packed = {}
+    for file in (ADAPTER_WEIGHTS, HEAD):
+        for key, weight in _weights(folder, file).items():
+            name = f"{file}/{key}"
+            if weight.ndim == 2 and weight.numel() > 4096:
+                scale = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+                packed.update({name: (weight / scale).round().char(), f"scales/{name}": scale})
+            else:
+                packed[name] = weight.half()
+    save_file(packed, folder / PACKED, {"format": "pt"})
+    for file in (ADAPTER_WEIGHTS, HEAD):
+        (folder / file).unlink()
+
+
+def _weights(folder: Path, file: str) -> dict[str, torch.Tensor]:
+    if not (folder / PACKED).is_file():
+        return {key: weight.float() for key, weight in load_file(folder / file).items()}
+    packed = load_file(folder / PACKED)
+    return {
+        name.removeprefix(f"{file}/"): weight.float() * packed.get(f"scales/{name}", 1)
+        for name, weight in packed.items()
+        if name.startswith(f"{file}/")
+    }
+
+
+def _load_lora(encoder: Any, folder: Path) -> Any:
+    config = peft.LoraConfig.from_pretrained(str(folder))
+    config.inference_mode, config.base_model_name_or_path = False, None
+    lora, weights = peft.get_peft_model(encoder, config), _weights(folder, ADAPTER_WEIGHTS)
+    expected = peft.get_peft_model_state_dict(lora, save_embedding_layers=False)
+    if missing := sorted(expected.keys() - weights.keys()):
+        raise OSError(f"The adapter in {folder} lacks {missing[0]}. Copy or download it again.")
+    peft.set_peft_model_state_dict(lora, weights)
+    return lora
 
 
 def _plain_model(folder: Path) -> DtsaCorefModel:
@@ -85,9 +133,7 @@ def merge_adapter(folder: Path) -> DtsaCorefModel:
     plain = _plain_model(folder)
     with torch.device("meta"):
         model = DtsaCorefModel(DtsaCorefConfig.from_pretrained(folder))
-    model.head.load_state_dict(
-        {k: w.float() for k, w in load_file(folder / HEAD).items()}, assign=True
-    )
-    model.encoder = peft.PeftModel.from_pretrained(plain.encoder, str(folder)).merge_and_unload()
+    model.head.load_state_dict(_weights(folder, HEAD), assign=True)
+    model.encoder = _load_lora(plain.encoder, folder).merge_and_unload()
     model.tokenizer = plain.tokenizer
     return model.eval()

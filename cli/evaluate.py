@@ -25,8 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..evaluation.pairing import pair_predictions
     from ..formats.files import check_output, replacing
-    from ..formats.records import load_split, pair_predictions, read_records
+    from ..formats.records import read_records
+    from ..formats.splits import load_split
 
     if args.output:
         inputs = [path for path in (args.file, args.predictions) if path]

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _one_review(args: argparse.Namespace) -> int:
-    from ..formats.records import to_line
+    from ..formats.json_lines import to_line
     from ..prediction.languages import analyse_reviews
     from ..prediction.loading import ModelOptions, load_pipeline
     from ..records_dtsa_coref import check_text

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics.cluster_f1 import cluster_f1 as metric
-from ..metrics.opinion_f1 import opinion_f1
+from ..metrics.cluster_f1 import scoring as metric
+from ..metrics.opinion_f1 import scoring as opinion_f1
 from ..records_dtsa_coref import Entity, Record
 from .calibration import calibration_error, mark_opinions, mark_targets
 

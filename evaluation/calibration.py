@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from ..metrics.cluster_f1 import cluster_f1
-from ..metrics.opinion_f1 import opinion_f1
+from ..metrics.cluster_f1 import scoring as cluster_f1
+from ..metrics.opinion_f1 import scoring as opinion_f1
 from ..records_dtsa_coref import Record, calibrate, derive_targets, keep_sure, score_of
 
 Records = Sequence[Record]

@@ -30,7 +30,7 @@ from dtsa_coref.batching_dtsa_coref import limit_kernel_caches
 from dtsa_coref.formats.outputs import write_records
 from dtsa_coref.formats.paper_labels import Target, entities_from_targets
 from dtsa_coref.formats.records import read_records
-from dtsa_coref.metrics.cluster_f1.cluster_f1 import score
+from dtsa_coref.metrics.cluster_f1.scoring import score
 from dtsa_coref.pipeline_dtsa_coref import fastest_dtype
 from dtsa_coref.records_dtsa_coref import Entity, Record, derive_targets
 

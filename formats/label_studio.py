@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..records_dtsa_coref import ROLES, SENTIMENTS, TOPICS, Record
 from .columns import Row
+from .json_lines import to_line
 from .judgements import locate
 from .markup import RELATIONS, Link, Mark, Markup, from_markup, to_markup
-from .records import to_line
 
 # A region's label is its kind with its sentiment, as in "opinion: negative".
 THING, OPINION, IS_NAME = "thing", "opinion", "names its thing"

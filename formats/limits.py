@@ -14,6 +14,8 @@ MAX_DEPTH = 100
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 # Reviews pack to a third or a tenth of their size. Below `FREE_BYTES`, any ratio is harmless.
 MAX_EXPANSION, FREE_BYTES, MAX_WORKBOOK = 100, 32_000_000, 1_000_000_000
+# In bytes, for Parquet.
+MAX_BATCH, MAX_MEAN_ROW = 100_000_000, 1_000_000
 
 
 def _check_expansion(packed: int, unpacked: int, source: str) -> None:
@@ -39,6 +41,28 @@ def open_zip(file: IO[bytes], source: str, most: int | None = None) -> zipfile.Z
     if most and unpacked > most:
         raise ValueError(f"{source} unpacks to over {most:,} bytes, which is the limit. Use CSV.")
     return archive
+
+
+def check_parquet(file: Any, size: int, source: str) -> None:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    _check_expansion(size, sum(group.total_byte_size for group in groups), source)
+
+
+def small_batches(file: Any, source: str) -> Iterator[Any]:
+    """A Parquet file's rows in batches, up to rows that are too large.
+
+    A value that is stored once may stand in every row, so the declared sizes do not bound these.
+    """
+    for index in range(file.num_row_groups):
+        largest_row = max(1, file.metadata.row_group(index).total_byte_size)
+        size = min(1024, max(16, MAX_BATCH // largest_row))
+        for batch in file.iter_batches(size, [index]):
+            if batch.nbytes > max(FREE_BYTES / 2, batch.num_rows * MAX_MEAN_ROW):
+                raise ValueError(
+                    f"{source} has rows of over {MAX_MEAN_ROW:,} bytes each, which is the limit. "
+                    "Leave out the large columns, or save it as JSON Lines."
+                )
+            yield batch
 
 
 def short_lines(lines: Iterable[str], source: str) -> Iterator[tuple[int, str]]:

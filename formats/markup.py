@@ -16,7 +16,7 @@ from ..records_dtsa_coref import (
     make_opinion,
     naming_mention,
 )
-from .records import to_line
+from .json_lines import to_line
 
 PARENT, COREFERENCE, ABOUT = RELATIONS = ("parent", "coreference", "about")
 

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from ..records_dtsa_coref import Record
 from .files import replacing
-from .records import to_line
+from .json_lines import to_line
 from .rows import format_of
 from .target_rows import target_rows
 

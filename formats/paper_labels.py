@@ -14,8 +14,9 @@ from typing import Any
 
 import regex
 
+from ..metrics.cluster_f1.scoring import fold
 from ..records_dtsa_coref import Entity, Record, derive_targets, naming_mention
-from .records import to_line
+from .json_lines import to_line
 from .reviews import ReviewSource
 
 Span = tuple[int, int]
@@ -117,7 +118,7 @@ def entities_from_targets(
         if not keep_unfound and not all(find_spans(text, name) for name in path):
             notes["targets dropped: a name is not in the text"] += 1
             continue
-        keys = tuple(" ".join(name.casefold().split()) for name in path)
+        keys = tuple(map(fold, path))
         for depth, name in enumerate(path, start=1):
             if keys[:depth] not in index_of:
                 index_of[keys[:depth]] = len(entities)

@@ -1,16 +1,18 @@
 """Records in Parquet. Fields that the record does not define are kept, as `meta`'s columns are."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from ..records_dtsa_coref import Record
+from . import limits
 from .schema import record_schema
 
 # The keys from the record down to a field, such as ("entities", "mentions", "note").
@@ -51,12 +53,14 @@ def _column(rows: list[Record], field: pa.Field) -> pa.Array:
         ) from None
 
 
-def parquet_rows(file: parquet.ParquetFile) -> Iterator[dict[str, Any]]:
+def parquet_rows(stream: IO[bytes], source: str) -> Iterator[dict[str, Any]]:
     """The rows of any Parquet file, with what `write_parquet` stored as JSON made whole again."""
+    file = parquet.ParquetFile(stream)
+    limits.check_parquet(file, stream.seek(0, os.SEEK_END), source)
     metadata = file.schema_arrow.metadata or {}
     encoded = [("meta", key) for key in json.loads(metadata.get(_JSON_META, "[]"))]
     encoded += map(tuple, json.loads(metadata.get(_JSON_FIELDS, "[]")))
-    for batch in file.iter_batches(1024):
+    for batch in limits.small_batches(file, source):
         rows = batch.to_pylist()
         for place in encoded:
             _change(rows, place, json.loads)

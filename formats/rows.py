@@ -56,7 +56,10 @@ def read_rows(
             if kind == "xlsx":
                 yield from read_workbook(stream, source, wanted, sheet)
             elif kind == "parquet":
-                yield from _read_parquet(stream, source)
+                from .parquet import parquet_rows
+
+                rows = enumerate(parquet_rows(stream, source), start=1)
+                yield from (Row(f"Row {number}", row) for number, row in rows)
             else:
                 file = _decode(stream, source, kind, encoding)
                 yield from _read_text(file, source, kind, wanted, is_told=bool(format))
@@ -169,12 +172,3 @@ def _read_json(text: str, source: str, wanted: TextColumns) -> Iterator[Row]:
         document = wanted.unwrap(document, source)
     items = document if isinstance(document, list) else [document]
     return (Row(f"Item {number}", item).checked() for number, item in enumerate(items, start=1))
-
-
-def _read_parquet(stream: IO[bytes], source: str) -> Iterator[Row]:
-    from pyarrow import parquet
-
-    from .parquet import parquet_rows
-
-    rows = parquet_rows(parquet.ParquetFile(stream))
-    return (Row(f"Row {number}", row) for number, row in enumerate(rows, start=1))

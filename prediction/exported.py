@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
-from huggingface_hub import constants
 from torch import Tensor, nn
 
+from ..checkpoints.cache import cached
 from ..formats.files import replacing
 
 # OpenVINO reports its use to its maker unless this import fails.
@@ -72,14 +71,14 @@ def export_encoder(encoder: Any, folder: Path) -> None:
         openvino.save_model(converted, scratch / "encoder.xml", compress_to_fp16=False)
 
 
-def use_exported_encoder(analyze: Any, digest: str) -> None:
-    """Make a pipeline run on the export of the checkpoint `digest`, exporting it if need be."""
-    folder = Path(constants.HF_HOME, "dtsa_coref", f"openvino-{digest[:16]}")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.is_dir():
-            logger.info("Exporting the encoder to %s, once.", folder)
-            export_encoder(analyze.model.encoder, folder)
+def use_exported_encoder(analyze: Any, model: str, digest: str) -> None:
+    """Make a pipeline run on the export of its checkpoint, whose files have that `digest`."""
+
+    def export(folder: Path) -> None:
+        logger.info("Exporting the encoder to %s, once.", folder)
+        export_encoder(analyze.model.encoder, folder)
+
+    folder = cached("openvino", model, digest, export)
     dtype = analyze.runner.dtype
     del analyze.runner.encoder
     analyze.runner.encoder = ExportedEncoder(folder, dtype)

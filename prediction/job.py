@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..formats.files import claiming
+from ..formats.json_lines import to_line
 from ..formats.outputs import output_format
-from ..formats.records import to_line
 from ..formats.reviews import HUB_PREFIX, ReviewSource
 from ..records_dtsa_coref import Record, in_chunks
 from .journal import Journal

@@ -90,5 +90,5 @@ def load_pipeline(options: ModelOptions) -> Any:
     if is_exported:
         from .exported import use_exported_encoder
 
-        use_exported_encoder(analyze, checkpoint_digest(folder))
+        use_exported_encoder(analyze, options.model, checkpoint_digest(folder))
     return analyze

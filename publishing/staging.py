@@ -86,9 +86,10 @@ def stage_dataset(folder: Path, repo_id: str) -> None:
 
 
 def stage_metric(folder: Path, repo_id: str) -> None:
-    """A static Space, which is free. `evaluate` fetches only the script; the page is the card."""
+    """A static Space, which is free. `evaluate` fetches only the code; the page is the card."""
     name = repo_id.rpartition("/")[2]
-    shutil.copyfile(ROOT / "metrics" / name / f"{name}.py", folder / f"{name}.py")
+    for script in (f"{name}.py", "scoring.py"):
+        shutil.copyfile(ROOT / "metrics" / name / script, folder / script)
     card = SpaceCard.load(ROOT / "metrics" / name / "README.md")
     card.data.sdk, card.data.app_file = "static", "index.html"
     text = f'{card.text}\n## From the Hub\n\n```python\nevaluate.load("{repo_id}")\n```\n'

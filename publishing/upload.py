@@ -119,6 +119,13 @@ def _explain(fault: Exception) -> str:
     return f'The Hub answered {status}: "{said}". {_ADVICE.get(status, "")}'.rstrip()
 
 
+def upload_trained(model: Any, run_folder: Path, repo_id: str, **options: Any) -> str:
+    """Upload a model that is in memory. `options` are those of `upload`."""
+    with tempfile.TemporaryDirectory() as folder:
+        staging.stage_loaded_model(Path(folder), repo_id, model, run_folder)
+        return upload(Path(folder), repo_id, "model", **options)
+
+
 def upload(
     folder: Path,
     repo_id: str,

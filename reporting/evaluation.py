@@ -16,6 +16,7 @@ def print_evaluation(result: Mapping[str, Any], with_errors: bool) -> None:
         "reviews": "reviews",
         **strict,
         "cluster F1": "f1",
+        "own clusters F1": "predicted_cluster_f1",
         "flat F1": "flat_f1",
         "CoNLL F1": "conll_f1",
     }

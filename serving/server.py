@@ -13,7 +13,7 @@ from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from ..formats.records import to_line
+from ..formats.json_lines import to_line
 from ..prediction.languages import analyse_reviews
 from .batching import Batcher
 from .handler import Query, TooLargeError, read_query

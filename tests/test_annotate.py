@@ -128,20 +128,22 @@ def test_failures_are_retried_or_marked_and_no_reply_is_paid_for_twice(annotate)
     assert [row.get("error", "")[:5] for row in found] == ["", "", "Row 3", "Row 4", "", ""]
 
 
-def test_concurrency_is_bounded(annotate):
+def test_as_many_requests_run_at_once_as_were_asked_for(annotate):
     running, peaks, lock = [], [], threading.Lock()
+    three_at_once = threading.Barrier(3, timeout=20)
 
     def answer(*_):
         with lock:
             running.append(1)
             peaks.append(len(running))
+        three_at_once.wait()
         time.sleep(0.03)
         running.pop()
         return completion("[]")
 
     with serve(answer) as url:
         annotate(url, [{"text": str(n)} for n in range(12)], "--concurrency", 3)
-    assert len(peaks) == 12 and max(peaks) <= 3
+    assert len(peaks) == 12 and max(peaks) == 3
 
 
 def test_keys_go_only_where_asked_and_are_never_printed(annotate, monkeypatch):

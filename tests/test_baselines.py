@@ -8,7 +8,7 @@ from helpers import ROOT, lesson, write_lines
 from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration
 
 from dtsa_coref import derive_targets
-from dtsa_coref.formats.records import load_split
+from dtsa_coref.formats.splits import load_split
 
 
 @pytest.mark.parametrize("template", ["seq2seq", "extraction", "paraphrase"])

@@ -18,7 +18,7 @@ from transformers import pipeline
 
 import dtsa_coref
 from dtsa_coref.checkpoints import FOLDER, SUMMARY
-from dtsa_coref.formats.records import load_split
+from dtsa_coref.formats.splits import load_split
 from dtsa_coref.pipeline_dtsa_coref import fastest_dtype
 from dtsa_coref.reporting import roll_up
 
@@ -108,10 +108,9 @@ def test_base_reads_a_review_that_is_dense_with_mentions_in_bounded_memory(tmp_p
 def test_the_longest_review_is_read_whole_in_bounded_memory(tmp_path):
     code = (
         "import dtsa_coref, transformers\n"
-        "analyze = transformers.pipeline('target-sentiment')\n"
-        "analyze('It broke. ' * 9000)\n"
-        "found = analyze('We arrived on Tuesday. ' * 4300 + 'The shower was filthy.')['entities']\n"
+        "text = 'It broke. ' * 9000 + 'The shower was filthy.'\n"
+        "found = transformers.pipeline('target-sentiment')(text, min_score=0)['entities']\n"
         "print(max(m['end'] for e in found for m in e['mentions']))\n"
     )
     last_mention, kilobytes = number_and_peak(code, cwd=tmp_path)
-    assert last_mention == 98_910 and kilobytes < 2_000_000
+    assert last_mention == 90_010 and kilobytes < 2_000_000

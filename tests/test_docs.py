@@ -45,8 +45,10 @@ def test_the_readme_shows_the_models_own_output(cli):
     [session] = [code for kind, code in blocks(ROOT / "README.md") if kind == "console"]
     command, *shown = session.splitlines()
     printed = cli(*shlex.split(command)[2:]).out.splitlines()
-    # Scores may differ in their last digit from one processor to another.
-    assert [re.sub(r"\d", "", x) for x in printed] == [re.sub(r"\d", "", x) for x in shown]
+    ours, theirs = (re.split(r"(\d\.\d+)", "\n".join(lines)) for lines in (printed, shown))
+    assert ours[::2] == theirs[::2]
+    # Scores may differ a little from one processor to another.
+    assert list(map(float, ours[1::2])) == pytest.approx(list(map(float, theirs[1::2])), abs=0.025)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -1,7 +1,7 @@
 import json
+import re
 
-import pytest
-from helpers import boots, opinion_lesson, python, record, write_lines
+from helpers import boots, opinion_lesson, python, write_lines
 
 
 def test_a_reference_that_was_not_analysed_is_left_out(cli, tmp_path):
@@ -14,18 +14,8 @@ def test_a_reference_that_was_not_analysed_is_left_out(cli, tmp_path):
     assert "Left out 1 " in printed.err
 
 
-@pytest.mark.parametrize("kind", ["entities", "opinions"])
-def test_a_record_too_large_to_score_is_refused(kind, cli, tmp_path):
-    row = opinion_lesson()[0]
-    chain = [{**row["entities"][1], "parent": index} for index in range(50_000)]
-    row[kind] += chain if kind == "entities" else row["opinions"] * 2000
-    file = write_lines(tmp_path / "huge.jsonl", [record("Fine"), row])
-    printed = cli("evaluate", file, "--predictions", file, "--min-score", 0.1, status=2)
-    assert "Cannot score record 2" in printed.err and kind in printed.err
-
-
 def test_scoring_a_file_needs_no_model(tmp_path):
     file = write_lines(tmp_path / "gold.jsonl", opinion_lesson())
     command = ["-X", "importtime", "-m", "dtsa_coref", "evaluate", file, "--predictions", file]
     done = python(*command, cwd=tmp_path)
-    assert "100.0" in done.stdout and "modeling_dtsa_coref" not in done.stderr
+    assert "100.0" in done.stdout and not re.search(r"\| +torch$", done.stderr, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Past a limit, `predict` refuses under a cap on its memory and its processor time."""
+"""Past a limit, a command refuses under a cap on its memory and its processor time."""
 
 import gzip
 import json
@@ -7,7 +7,10 @@ import sys
 import zipfile
 
 import openpyxl
+import pyarrow as pa
 import pytest
+from helpers import opinion_lesson, record, write_lines
+from pyarrow import parquet
 
 from dtsa_coref.formats.reviews import ReviewSource
 
@@ -15,16 +18,23 @@ resource = pytest.importorskip("resource")
 MEGABYTE = b"Fine soup " * 100_000
 
 
-def refusal(path):
+def capped(*arguments, cwd):
+    """The one line that a command fails with."""
+
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
-    command = [sys.executable, "-m", "dtsa_coref", "predict", path.name]
-    done = subprocess.run(command, cwd=path.parent, capture_output=True, text=True, preexec_fn=cap)
-    assert done.returncode == 2 and done.stderr.startswith(f"dtsa-coref predict: {path.name} ")
-    assert len(done.stderr.splitlines()) == 1
+    command = [sys.executable, "-m", "dtsa_coref", *arguments]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, preexec_fn=cap)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1, done.stderr
     return done.stderr
+
+
+def refusal(path):
+    said = capped("predict", path.name, cwd=path.parent)
+    assert said.startswith(f"dtsa-coref predict: {path.name} ")
+    return said
 
 
 def test_a_line_of_500_megabytes(tmp_path):
@@ -78,3 +88,23 @@ def test_a_deep_line_spoils_only_itself(tmp_path):
     assert [(r["meta"]["raw"], "100 levels" in r["error"]) for r in bad] == [
         (line, True) for line in lines[1:]
     ]
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "rows", "message"), [(40, 1, "100 times"), (2, 10_000, "1,000,000 bytes")]
+)
+def test_a_parquet_file_that_unpacks_to_gigabytes(megabytes, rows, message, tmp_path):
+    texts = pa.DictionaryArray.from_arrays([0] * rows, [MEGABYTE.decode() * megabytes])
+    options = {"compression": "zstd", "store_schema": False, "dictionary_pagesize_limit": 1 << 30}
+    parquet.write_table(pa.table({"text": texts}), tmp_path / "a.parquet", **options)
+    assert message in refusal(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("kind", ["entities", "opinions"])
+def test_a_record_too_large_to_score(kind, tmp_path):
+    row = opinion_lesson()[0]
+    chain = [{**row["entities"][1], "parent": index} for index in range(50_000)]
+    row[kind] += chain if kind == "entities" else row["opinions"] * 2000
+    file = write_lines(tmp_path / "huge.jsonl", [record("Fine"), row])
+    said = capped("evaluate", file, "--predictions", file, "--min-score", "0.1", cwd=tmp_path)
+    assert "Cannot score record 2" in said and kind in said

@@ -6,7 +6,7 @@ from helpers import ROOT, SHARED, boots, needs_shared, random_record, read_lines
 
 from dtsa_coref.evaluation.analysis import analyse, paired_bootstrap
 from dtsa_coref.evaluation.calibration import calibration_error, fit_scores, mark_targets
-from dtsa_coref.metrics.cluster_f1.cluster_f1 import count_document, precision_recall_f1, score
+from dtsa_coref.metrics.cluster_f1.scoring import count_document, precision_recall_f1, score
 
 TEXT = "Paddy Os is great. The bar has good music."
 REFERENCE = record(TEXT, ("Paddy Os|bar", "positive", None), ("music", "positive", 0))["entities"]

@@ -6,7 +6,7 @@ import pytest
 from helpers import opinion_lesson, record, with_opinions
 
 from dtsa_coref.evaluation.calibration import calibration_error, fit_scores, mark_opinions
-from dtsa_coref.metrics.opinion_f1.opinion_f1 import score
+from dtsa_coref.metrics.opinion_f1.scoring import score
 from dtsa_coref.records_dtsa_coref import make_opinion
 
 TEXT = "The hotel room was not very clean, so it is overpriced for what you get in this old town."

@@ -10,7 +10,7 @@ from pyarrow import parquet
 from transformers import pipeline
 
 from dtsa_coref import DtsaCorefConfig, checkpoint
-from dtsa_coref.formats.records import load_split
+from dtsa_coref.formats.splits import load_split
 from dtsa_coref.publishing.model_card import model_card
 
 WITHOUT_THE_PACKAGE = """
@@ -173,7 +173,8 @@ def test_a_metric_is_a_static_space_that_shows_its_card(hub, cli, name):
     assert hub.sdks == {("spaces", f"me/{name}"): "static"}
     files = hub.files["spaces", f"me/{name}"]
     data = SpaceCard(files["README.md"].decode()).data
-    assert data.sdk == "static" and set(files) == {"README.md", f"{name}.py", data.app_file}
+    assert data.sdk == "static"
+    assert set(files) == {"README.md", f"{name}.py", "scoring.py", data.app_file}
     assert b"<table>" in files[data.app_file] and f"me/{name}".encode() in files[data.app_file]
 
 

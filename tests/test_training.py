@@ -1,15 +1,17 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
 from helpers import BOOTS, ROOT, boots, launcher, lesson, python, record, verdicts, write_lines
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, pipeline
 
-from dtsa_coref.checkpoints import resolve_model
+from dtsa_coref.checkpoints import adapter, resolve_model
 from dtsa_coref.training.sampler import TokenBatchSampler
 
 
@@ -22,19 +24,27 @@ def summary(folder):
     return json.loads((folder / "training_summary.json").read_text())
 
 
+def has_trained(start, folder):
+    """Whether both the encoder and the head have moved, by more than 16 bits would round."""
+    before, after = (load_file(Path(f, "model.safetensors")) for f in (start, folder))
+    moved = [k for k, w in before.items() if (w.float() - after[k]).abs().max() > 1e-5]
+    return {name.split(".")[0] for name in moved} == {"encoder", "head"}
+
+
 def test_a_run_leaves_a_clean_checkpoint_and_is_not_overwritten(cli, data, tiny_model, tmp_path):
     out = tmp_path / "run"
     command = ["train", "--train-file", data, "--validation-file", data, "--model", tiny_model]
     command += ["--output-dir", out, "--max-steps", 2, "--bf16"]
     cli(*command)
     assert {file.suffix for file in out.iterdir()} == {".json", ".safetensors", ".py"}
-    assert summary(out)["validation"]["strict_f1"] == 1
+    assert summary(out)["validation"]["strict_f1"] == 1 and has_trained(tiny_model, out)
     assert "--overwrite" in cli(*command, status=2).err
     cli(*command, "--overwrite")
 
 
 def test_small_is_fine_tuned_by_default(cli, tmp_path):
-    cli("train", "--dataset", "other", "--output-dir", tmp_path, "--max-steps", 1)
+    cli("train", "--dataset", "other", "--output-dir", tmp_path, "--max-steps", 2)
+    assert has_trained(resolve_model("small"), tmp_path)
     assert summary(tmp_path)["started_from"] == "small"
     assert summary(tmp_path)["validation"]["strict_f1"] > 0.4
 
@@ -104,20 +114,20 @@ def test_a_lora_adapter_merges_into_the_trained_model(cli, data, encoders, tmp_p
     cli(
         "train", *flags, "--output-dir", tmp_path / "run", "--max-steps", 4, "--learning-rate", 0.02
     )
-    adapter = tmp_path / "run" / "adapter"
-    merged = resolve_model(str(adapter))
+    folder = tmp_path / "run" / "adapter"
+    merged = resolve_model(str(folder))
     trained, rebuilt = (
         AutoModel.from_pretrained(f).state_dict() for f in (tmp_path / "run", merged)
     )
     torch.testing.assert_close(trained, rebuilt, atol=2e-3, rtol=0)
 
-    encoder = json.loads((adapter / "encoder.json").read_text())
+    encoder = json.loads((folder / "encoder.json").read_text())
     for name, message in (
         (encoders["bert"], "is not the encoder"),
         ("/no/such/dir", "--model small"),
     ):
-        (adapter / "encoder.json").write_text(json.dumps({**encoder, "name": name}))
-        assert message in cli("predict", "--model", adapter, "--text", BOOTS, status=2).err
+        (folder / "encoder.json").write_text(json.dumps({**encoder, "name": name}))
+        assert message in cli("predict", "--model", folder, "--text", BOOTS, status=2).err
     assert (
         len([path for path in (tmp_path / "home" / "dtsa_coref").iterdir() if path.is_dir()]) == 1
     )
@@ -141,6 +151,51 @@ def test_an_adapter_trains_on_from_where_it_was(cli, data, encoders, tmp_path, m
     torch.testing.assert_close(run("still", 0, *start), first)
     moved = run("moved", 0.02, *start)
     assert max((moved[name] - first[name]).abs().max() for name in first) > 0.01
+
+
+def test_a_packed_adapter_is_half_the_size_and_nearly_the_same(cli, data, encoders, tmp_path):
+    flags = ["--train-file", data, "--encoder", encoders["roberta"], "--lora-rank", 160]
+    cli("train", *flags, "--head-size", 256, "--output-dir", tmp_path / "run", "--max-steps", 3)
+    folder = tmp_path / "run" / "adapter"
+    exact, size = adapter.merge_adapter(folder), sum(f.stat().st_size for f in folder.iterdir())
+    adapter.pack(folder)
+    assert sum(file.stat().st_size for file in folder.iterdir()) < 0.55 * size
+    merged = adapter.merge_adapter(folder)
+    torch.testing.assert_close(merged.state_dict(), exact.state_dict(), atol=5e-4, rtol=0)
+
+    weights = load_file(folder / adapter.PACKED)
+    save_file({k: w for k, w in weights.items() if "key.lora_B" not in k}, folder / adapter.PACKED)
+    with pytest.raises(OSError, match="lacks .*key.lora_B"):
+        adapter.merge_adapter(folder)
+
+
+def test_a_record_that_was_skipped_is_not_learnt_as_empty(cli, tiny_model, tmp_path):
+    rows = [*lesson(), record("La cama estaba sucia.", skipped="language", language="es")]
+    flags = ["--train-file", write_lines(tmp_path / "own.jsonl", rows), "--model", tiny_model]
+    said = cli("train", *flags, "--output-dir", tmp_path / "run", "--max-steps", 1).err
+    assert "Left out 1 " in said and summary(tmp_path / "run")["train_records"] == len(lesson())
+
+
+def test_a_model_that_learns_other_languages_learns_their_pronouns(cli, tiny_model, tmp_path):
+    rows = [record("Elle est belle, la robe", ("Elle|robe", "positive", None), language="fr")]
+    flags = ["--train-file", write_lines(tmp_path / "own.jsonl", rows), "--model", tiny_model]
+    cli("train", *flags, "--output-dir", tmp_path / "run", "--max-steps", 1)
+    pronouns = AutoModel.from_pretrained(tmp_path / "run").config.rules.pronouns
+    assert {"elle", "it", "它"} <= set(pronouns) and "hem" not in pronouns
+
+
+def test_the_lowest_layers_can_be_left_alone(cli, data, encoders, tmp_path):
+    encoder, out = shutil.copytree(encoders["roberta"], tmp_path / "encoder"), tmp_path / "run"
+    AutoModel.from_pretrained(encoder, num_hidden_layers=2).save_pretrained(encoder)
+    flags = ["train", "--train-file", data, "--encoder", encoder, "--head-size", 8]
+    flags += ["--lora-rank", 4, "--max-steps", 3, "--bf16", "--output-dir", out]
+    assert "has 2 layers" in cli(*flags, "--lora-from-layer", 2, status=2).err
+    cli(*flags, "--lora-from-layer", 1)
+    model, plain = (AutoModel.from_pretrained(f) for f in (out, encoder))
+    before = plain.state_dict()
+    moved = [k for k, w in model.encoder.state_dict().items() if not torch.equal(w, before[k])]
+    assert len(moved) == 6 and all(".layer.1." in name for name in moved)
+    assert model.config.head_size == 8
 
 
 def test_each_epoch_holds_each_review_once_in_as_many_batches_for_each_rank():
@@ -171,6 +226,7 @@ def test_two_processes_train_and_evaluate_seven_uneven_reviews(cli, tiny_model, 
     alone = json.loads(cli("evaluate", data, "--model", out, "--json").out)["overall"]
     assert (summary(out)["processes"], summary(out)["validation"]["samples"]) == (2, 7)
     assert summary(out)["validation"]["strict_f1"] == alone["strict_f1"] > 0
+    assert has_trained(tiny_model, out)
 
 
 def test_two_processes_give_the_gradients_of_one(encoders, tmp_path):

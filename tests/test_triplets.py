@@ -6,7 +6,7 @@ import pytest
 from helpers import read_lines
 from transformers import pipeline
 
-from dtsa_coref.metrics.opinion_f1.opinion_f1 import score
+from dtsa_coref.metrics.opinion_f1.scoring import score
 
 WORDS = "the soup and the bed were not great , but okay ."
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..dataset_scripts.dtsa_coref import has_validation
-from ..formats.records import load_split, read_records
+from ..formats.records import read_records
+from ..formats.splits import load_split
 from ..prediction.languages import detect_language
 from ..processing_dtsa_coref import DtsaCorefProcessor
 from ..records_dtsa_coref import Record
@@ -40,10 +41,11 @@ def gather_records(settings: TrainingSettings) -> tuple[list[Record], list[Recor
     for chosen in validation_configs(settings):
         validation += load_split(chosen, "validation", settings.data_dir)
     usable = [
-        [record for record in split if not record.get("error")] for split in (train, validation)
+        [record for record in split if not (record.get("error") or record.get("skipped"))]
+        for split in (train, validation)
     ]
     if failed := len(train) + len(validation) - sum(map(len, usable)):
-        logger.warning("Left out %d records that hold an error in place of labels.", failed)
+        logger.warning("Left out %d records that were never analysed or labelled.", failed)
     train, validation = usable
     if not any(record["entities"] or record.get("opinions") for record in train):
         raise ValueError(

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from . import run_folder
 from .data import gather_records, report_unreachable, validation_configs
 from .defaults import training_arguments
 from .settings import TrainingSettings
-from .starting_model import attach_lora, build_model
+from .starting_model import attach_lora, build_model, frozen_in_bfloat16
 from .trainer import DtsaCorefTrainer
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,8 @@ def train(settings: TrainingSettings, **arguments: Any) -> dict[str, Any]:
         run_folder.begin(folder, digest, resuming=start is not None)
     if start:
         logger.info("Resuming from %s.", start)
-    outcome = trainer.train(resume_from_checkpoint=start)
+    with frozen_in_bfloat16(model) if lora and args.bf16 else nullcontext():
+        outcome = trainer.train(resume_from_checkpoint=start)
 
     summary: dict[str, Any] = {
         "started_from": _public_name(settings.encoder or settings.model or "small"),

@@ -2,18 +2,20 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
+from peft.helpers import disable_input_dtype_casting
 
 from ..checkpoints import FOLDER, NAMES, adapter, resolve_model
 from ..configuration_dtsa_coref import DtsaCorefConfig
 from ..evaluation.calibration import UNCALIBRATED
 from ..modeling_dtsa_coref import DtsaCorefModel
-from ..records_dtsa_coref import SENTIMENTS, TOPICS, Record
+from ..records_dtsa_coref import ANY_PRONOUNS, SENTIMENTS, TOPICS, Record
 from ..spelling_dtsa_coref import TextRules
 from .data import choose_labels, choose_topics, topics_in
 from .settings import TrainingSettings
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 def build_model(settings: TrainingSettings, records: Sequence[Record]) -> DtsaCorefModel:
     """A new head on `encoder`, or the checkpoint `model`, adapted to the run's labels and head."""
-    asked = {"head": settings.head, "coref_weight": settings.coref_weight}
+    asked = {key: getattr(settings, key) for key in ("head", "head_size", "coref_weight")}
     changes: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
     if settings.window_size:
         changes.update(window_size=settings.window_size, window_overlap=settings.window_size // 4)
@@ -39,6 +41,9 @@ def build_model(settings: TrainingSettings, records: Sequence[Record]) -> DtsaCo
             # Its rules may be from before emoji and line breaks, which opinions need.
             changes["text_rules"] = asdict(TextRules.for_tokenizer(model.tokenizer))
         model = _reshape(model, changes)
+    if any(record.get("language") not in (None, "en") for record in records if record["entities"]):
+        pronouns = sorted(ANY_PRONOUNS.union(model.config.rules.pronouns))
+        model.config.text_rules = {**asdict(model.config.rules), "pronouns": pronouns}
     if settings.coref_weight is not None and model.config.head != "dual_path":
         raise ValueError("--coref-weight belongs to the paper's model; add --head dual_path.")
 
@@ -53,14 +58,30 @@ def attach_lora(
     model: DtsaCorefModel, settings: TrainingSettings
 ) -> tuple[Any, dict[str, str] | None]:
     """peft's handle and, where the adapter can be stored alone, the encoder that it adapts."""
+    shape = (settings.lora_rank, settings.lora_from_layer)
     if settings.encoder:
         encoder = {"name": settings.encoder, "fingerprint": adapter.fingerprint(model)}
-        return adapter.add_lora(model, settings.lora_rank), encoder
+        return adapter.add_lora(model, *shape), encoder
     name = settings.model or "small"
     folder = FOLDER / name if name in NAMES else Path(name).expanduser()
     if adapter.rank_of(folder) == settings.lora_rank:
         return adapter.continue_lora(model, folder), adapter.encoder_of(folder)
-    return adapter.add_lora(model, settings.lora_rank), None
+    return adapter.add_lora(model, *shape), None
+
+
+@contextmanager
+def frozen_in_bfloat16(model: DtsaCorefModel) -> Iterator[None]:
+    """Cast an adapted encoder's frozen matrices once, where autocast would at every step."""
+    matrices = [m.weight for m in model.encoder.modules() if isinstance(m, torch.nn.Linear)]
+    exact = {weight: weight.data for weight in matrices if not weight.requires_grad}
+    for weight, values in exact.items():
+        weight.data = values.bfloat16()
+    try:
+        with disable_input_dtype_casting(model.encoder):
+            yield
+    finally:
+        for weight, values in exact.items():
+            weight.data = values
 
 
 def _layers(

@@ -1,7 +1,6 @@
 """A `Trainer` that batches by tokens, gives the head its own rate, and scores whole records."""
 
 import logging
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,8 +19,6 @@ from ..batching_dtsa_coref import find_labels, limit_kernel_caches
 from ..evaluation.analysis import score_records
 from ..pipeline_dtsa_coref import as_review
 from ..processing_dtsa_coref import DtsaCorefProcessor, token_batches
-from ..publishing.staging import stage_loaded_model
-from ..publishing.upload import upload
 from ..records_dtsa_coref import Record
 from ..validation import validate_record
 from . import defaults
@@ -268,21 +265,20 @@ class DtsaCorefTrainer(Trainer):
         self, commit_message: str | None = "End of training", **kwargs: Any
     ) -> str | None:
         """Upload the model with its code and card, and nothing else of the output folder."""
+        from ..publishing.upload import upload_trained
+
         if not self.is_world_process_zero():
             return None
         output = Path(self.args.output_dir or ".")
-        repo_id = self.hub_model_id or self.args.hub_model_id or output.resolve().name
-        with tempfile.TemporaryDirectory() as folder:
-            stage_loaded_model(Path(folder), repo_id, self.model, output)
-            return upload(
-                Path(folder),
-                repo_id,
-                "model",
-                public=self.args.hub_private_repo is False,
-                token=kwargs.get("token") or self.args.hub_token,
-                commit_message=commit_message,
-                revision=kwargs.get("revision") or self.args.hub_revision,
-            )
+        return upload_trained(
+            self.model,
+            output,
+            self.hub_model_id or self.args.hub_model_id or output.resolve().name,
+            public=self.args.hub_private_repo is False,
+            token=kwargs.get("token") or self.args.hub_token,
+            commit_message=commit_message,
+            revision=kwargs.get("revision") or self.args.hub_revision,
+        )
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         """Checkpoints hold pickles, so only the finished model is pushed."""
