@@ -27,11 +27,12 @@ DOMAINS = ("book", "clothing", "hotel", "restaurant")
 SPLITS = ("train", "validation", "test")
 # Each config's folders, which hold a file for each of its splits.
 BUNDLED = {
-    **{name: (name,) for name in (*DOMAINS, "other", "hard", "languages")},
+    **{name: (name,) for name in (*DOMAINS, "other", "hard", "hard_more", "languages")},
     "all": (*DOMAINS, "other"),
 }
 LABELLED = {
     **{f"real_{name}": (name,) for name in (*DOMAINS, "feedback", "multilingual", "long")},
+    **{f"real_{name}": (name,) for name in ("feedback_more", "multilingual_more")},
     "real_all": DOMAINS,
 }
 # These configs' files are all of one split.
@@ -41,7 +42,15 @@ UNLABELLED = ("real_unlabelled", "real_unlabelled_multilingual")
 
 def has_validation(config: str) -> bool:
     """Whether a config has a validation split."""
-    return config in BUNDLED or (config in LABELLED and config != "real_long")
+    return config in BUNDLED | LABELLED and "validation" in _split_files(config)
+
+
+def _split_files(config: str) -> dict[str, list[Path]]:
+    root, folders = (
+        (DATA, BUNDLED[config]) if config in BUNDLED else (REAL / "labels", LABELLED[config])
+    )
+    files = {split: [root / folder / f"{split}.jsonl" for folder in folders] for split in SPLITS}
+    return {split: paths for split, paths in files.items() if paths[0].is_file()}
 
 
 def _read_lines(files: list[Path]) -> list[Record]:
@@ -56,11 +65,7 @@ def _stored_rows(config: str) -> dict[str, list[Record]]:
     if config in ONE_SPLIT:
         folder = REAL / "labels" / config.removeprefix("real_")
         return {ONE_SPLIT[config]: _read_lines(sorted(folder.glob("*.jsonl")))}
-    root, domains = (
-        (DATA, BUNDLED[config]) if config in BUNDLED else (REAL / "labels", LABELLED[config])
-    )
-    splits = [split for split in SPLITS if split != "validation" or has_validation(config)]
-    return {s: _read_lines([root / domain / f"{s}.jsonl" for domain in domains]) for s in splits}
+    return {split: _read_lines(files) for split, files in _split_files(config).items()}
 
 
 def _resolve(pointer: Record, text: str) -> Record:

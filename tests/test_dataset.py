@@ -91,6 +91,25 @@ def test_real_configs_with_opinions():
     assert {"zh", "fr", "de", "nl", "pt"} < set(multilingual["test"]["language"])
 
 
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("hard", 2572),
+        pytest.param("real_feedback", 3693, marks=needs_shared),
+        pytest.param("real_multilingual", 1874, marks=needs_shared),
+    ],
+)
+def test_more_training_reviews_repeat_none_of_the_first(name, size):
+    first, more = (
+        load_dataset("dtsa_coref", config, data_dir=str(REAL_FILES) if "real" in name else None)
+        for config in (name, f"{name}_more")
+    )
+    assert sizes(more) == {"train": size} and None not in more["train"]["opinions"]
+    assert {text for split in first.values() for text in split["text"]}.isdisjoint(
+        more["train"]["text"]
+    )
+
+
 @needs_shared
 def test_only_the_needed_sources_are_downloaded(tmp_path, monkeypatch):
     fetched = set()
