@@ -11,6 +11,8 @@ from .records_dtsa_coref import PRONOUNS
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u30fc"
 _PICTURE = r"[\u231a-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]"
+# The Chinese "of", which XLM-R's vocabulary joins to nouns such as "service" and "taste".
+_POSSESSIVE = r"\u7684(?=\p{Han})"
 # A few Unicode names are long sentences; their start says enough.
 _NAME_WORDS = 5
 
@@ -27,6 +29,8 @@ class TextRules:
         line_break: What the encoder reads for white space that holds a line break; other runs of
             white space become one space. With None, white space stays as it is.
         shouting_pattern: Capitals that the encoder reads in lower case.
+        particle_pattern: A character that it reads with a space after it. A vocabulary may
+            join such a particle to the next word, where no mention could then start.
         spaces, apostrophes, quotes: Characters that it reads as the plain one of their kind.
         full_stops: It reads exactly one full stop in place of these at the end of a text,
         other_ends: unless the text ends in one of these.
@@ -42,6 +46,7 @@ class TextRules:
     break_pattern: str | None = r"(?i)<br ?/?>|[\r\v\f\x85\u2028\u2029]"
     line_break: str | None = " \u00b6 "
     shouting_pattern: str = r"\b[A-Z]{2}[A-Z']*(?:[ ,.!]+[A-Z][A-Z']*\b){3,}"
+    particle_pattern: str | None = None
     spaces: str = "\t\r\v\f\xa0\u2009\u200b\u202f\u3000\ufeff"
     apostrophes: str = "\u2018\u2019"
     quotes: str = "\u201c\u201d"
@@ -51,9 +56,10 @@ class TextRules:
 
     @classmethod
     def for_tokenizer(cls, tokenizer: Any) -> "TextRules":
-        """The default rules, with line breaks as themselves if the tokenizer keeps them."""
+        """The rules of a new model, with line breaks as themselves if the tokenizer keeps them."""
         broken, spaced = tokenizer(["a\nb", "a b"])["input_ids"]
-        return cls() if broken == spaced else cls(line_break="\n")
+        line_break = cls.line_break if broken == spaced else "\n"
+        return cls(line_break=line_break, particle_pattern=_POSSESSIVE)
 
 
 FORMAT_1_RULES = TextRules(
@@ -93,7 +99,8 @@ class Speller:
         self.breaks = _any_of(rules.break_pattern)
         self.shouted = _any_of(rules.shouting_pattern)
         self.words = _any_of(rules.word_pattern, rules.emoji_pattern)
-        self.respelt = _any_of(rules.line_break and r"\s{2,}|\n", rules.emoji_pattern)
+        particle = rules.particle_pattern and f"(?P<particle>{rules.particle_pattern})"
+        self.respelt = _any_of(rules.line_break and r"\s{2,}|\n", rules.emoji_pattern, particle)
 
     def __call__(self, text: str) -> Spelling:
         plain = self._plain_text(text)
@@ -105,7 +112,7 @@ class Speller:
         ends, shifts = [], [0]
 
         def respell(match: regex.Match) -> str:
-            spelt = self._respell(match[0])
+            spelt = f"{match[0]} " if match.groupdict().get("particle") else self._respell(match[0])
             ends.append(match.end())
             shifts.append(shifts[-1] + len(spelt) - len(match[0]))
             return spelt

@@ -73,6 +73,14 @@ def test_words_in_any_script(text, words, spelt):
     assert spelling.text.split() == spelt.split()
 
 
+def test_no_token_can_join_a_particle_to_the_next_word(processor):
+    text = "😍他们的服务是好的。"
+    spelling = processor.spell(text)
+    assert spelling.text.endswith("他们的 服务是好的.")
+    assert [text[a:b] for a, b in spelling.offsets] == list(text[:-1])
+    assert [spelling.text[a:b].strip() for a, b in spelling.places[1:]] == list(text[1:-1])
+
+
 def test_format_1_keeps_its_spelling():
     spelling = Speller(FORMAT_1_RULES)("Soup’s\t😍\r\n\n很慢<br/>")
     assert (spelling.text, spelling.words) == (
