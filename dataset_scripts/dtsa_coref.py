@@ -27,12 +27,13 @@ DOMAINS = ("book", "clothing", "hotel", "restaurant")
 SPLITS = ("train", "validation", "test")
 # Each config's folders, which hold a file for each of its splits.
 BUNDLED = {
-    **{name: (name,) for name in (*DOMAINS, "other", "hard", "hard_more", "languages")},
+    **{name: (name,) for name in (*DOMAINS, "other", "hard", "languages")},
+    **{f"{name}_more": (f"{name}_more",) for name in ("hard", "languages")},
     "all": (*DOMAINS, "other"),
 }
 LABELLED = {
     **{f"real_{name}": (name,) for name in (*DOMAINS, "feedback", "multilingual", "long")},
-    **{f"real_{name}": (name,) for name in ("feedback_more", "multilingual_more")},
+    **{f"real_{name}": (name,) for name in ("feedback_more", "multilingual_more", "long_more")},
     "real_all": DOMAINS,
 }
 # These configs' files are all of one split.

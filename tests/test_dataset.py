@@ -94,9 +94,11 @@ def test_real_configs_with_opinions():
 @pytest.mark.parametrize(
     ("name", "size"),
     [
-        ("hard", 2572),
+        ("hard", 5408),
+        ("languages", 1360),
+        pytest.param("real_long", 426, marks=needs_shared),
         pytest.param("real_feedback", 3693, marks=needs_shared),
-        pytest.param("real_multilingual", 1874, marks=needs_shared),
+        pytest.param("real_multilingual", 3515, marks=needs_shared),
     ],
 )
 def test_more_training_reviews_repeat_none_of_the_first(name, size):
