@@ -149,6 +149,8 @@ def test_an_adapter_trains_on_from_where_it_was(cli, data, encoders, tmp_path, m
     first = run("first", 0.02, "--encoder", encoders["roberta"])
     start = ["--model", tmp_path / "first" / "adapter"]
     torch.testing.assert_close(run("still", 0, *start), first)
+    refused = [*flags, *start, "--lora-from-layer", 1, "--output-dir", tmp_path / "refused"]
+    assert "keeps its layers" in cli(*refused, status=2).err
     moved = run("moved", 0.02, *start)
     assert max((moved[name] - first[name]).abs().max() for name in first) > 0.01
 

@@ -65,6 +65,8 @@ def attach_lora(
     name = settings.model or "small"
     folder = FOLDER / name if name in NAMES else Path(name).expanduser()
     if adapter.rank_of(folder) == settings.lora_rank:
+        if settings.lora_from_layer:
+            raise ValueError(f"The adapter of {name} keeps its layers; drop --lora-from-layer.")
         return adapter.continue_lora(model, folder), adapter.encoder_of(folder)
     return adapter.add_lora(model, *shape), None
 
