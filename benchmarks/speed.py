@@ -22,6 +22,7 @@ from datasets import load_dataset
 from transformers import AutoModel
 
 import dtsa_coref
+from dtsa_coref.checkpoints import NAMES
 from dtsa_coref.formats.outputs import write_records
 from dtsa_coref.formats.splits import load_split
 from dtsa_coref.metrics.cluster_f1.scoring import score
@@ -61,8 +62,8 @@ def compare_systems(args: argparse.Namespace, workloads: dict[str, list[str]]) -
     data = {**workloads, "scored": [record["text"] for record in validation]}
     (folder / "workloads.json").write_text(json.dumps(data))
     systems = {"yardstick": [sys.executable, "yardstick"]}
-    for model in ("small", "base"):
-        for backend in ("torch", "openvino"):
+    for model in args.models:
+        for backend in args.backends:
             load_pipeline(ModelOptions(model, backend=backend))  # Merges and exports, untimed.
             systems[f"{model}, {backend}"] = [sys.executable, "ours", model, backend]
     if args.dual_path:
@@ -159,10 +160,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output-dir", type=Path, required=True)
     parser.add_argument("--data-dir", help="the source files of the real configs")
+    parser.add_argument("--models", nargs="+", default=NAMES)
+    parser.add_argument("--backends", nargs="+", default=["torch", "openvino"])
     parser.add_argument("--setfit-python", help="an interpreter with setfit[absa], en_core_web_sm")
     parser.add_argument("--dual-path", help="a trained dual-path checkpoint")
     arguments = parser.parse_args()
     arguments.output_dir.mkdir(parents=True, exist_ok=True)
     reviews = make_workloads(arguments.data_dir)
     compare_systems(arguments, reviews)
-    time_interfaces(arguments, reviews)
+    if "small" in arguments.models:
+        time_interfaces(arguments, reviews)
