@@ -1,84 +1,99 @@
-"""Writes the training file of an English model, to be read for one epoch.
+"""Writes a training file that is to be read for one epoch.
 
-    python benchmarks/mix_records.py runs/mix.jsonl --passes 4 --data-dir FOLDER
+    python benchmarks/mix_records.py runs/mix.jsonl real_all=2.5 real_more=1 --silence 700
 
-It holds each review that has opinions `--passes` times, and once each a sample of those that have
-only entities. Reviews in other languages are there with nothing judged, alone and beside an
-English review, so that the model gives no verdict on what it cannot read.
+Each source is a config of the dataset or a file of records, with the number of passes over it.
+A review without opinion labels teaches less for the same cost, so it is shown at most once.
+Some of the repeats lose their capitals or their punctuation, as hurried reviews do.
 """
 
 import argparse
 import random
-from collections import defaultdict
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from datasets import load_dataset
-
 from dtsa_coref.formats.outputs import write_records
-from dtsa_coref.formats.records import load_split
-from dtsa_coref.prediction.languages import detect_language
-from dtsa_coref.records_dtsa_coref import Record
+from dtsa_coref.formats.records import read_records
+from dtsa_coref.formats.splits import load_split
+from dtsa_coref.records_dtsa_coref import Record, naming_mention
 
-ENGLISH = ("real_all", "real_feedback", "real_long", "real_extra", "real_more", "all", "hard")
 OTHER_LANGUAGES = ("real_multilingual", "languages")
+LOWER_CASE, UNPUNCTUATED = 0.2, 0.08
 
 
-def beside(record: Record, before: str, after: str) -> Record:
-    """The record, with text that judges nothing round it."""
+def retyped(record: Record, text: str, shift: int = 0) -> Record:
+    """The record's labels on another text, in which they stand `shift` characters later."""
 
-    def shift(span: Record) -> Record:
-        return {**span, "start": span["start"] + len(before), "end": span["end"] + len(before)}
+    def move(span: Record) -> Record:
+        start, end = span["start"] + shift, span["end"] + shift
+        return {**span, "start": start, "end": end, "text": text[start:end]}
 
-    return {
-        "text": before + record["text"] + after,
-        "entities": [
-            {**e, "mentions": list(map(shift, e["mentions"]))} for e in record["entities"]
-        ],
-        "opinions": list(map(shift, record["opinions"])),
-    }
+    entities = [
+        {
+            **entity,
+            "name": move(naming_mention(entity) or entity["mentions"][0])["text"],
+            "mentions": list(map(move, entity["mentions"])),
+        }
+        for entity in record["entities"]
+    ]
+    return {"text": text, "entities": entities, "opinions": list(map(move, record["opinions"]))}
+
+
+def hurried(record: Record, rng: random.Random) -> Record:
+    """Now and then, the review in lower case, and more rarely with no punctuation either."""
+    text, draw = record["text"].lower(), rng.random()
+    if draw > LOWER_CASE or len(text) != len(record["text"]):
+        return record
+    if draw < UNPUNCTUATED:
+        spans = [*record["opinions"], *(m for e in record["entities"] for m in e["mentions"])]
+        labelled = {place for span in spans for place in range(span["start"], span["end"])}
+        text = re.sub(r"[.,;!](?=\s|$)", lambda x: x[0] if x.start() in labelled else " ", text)
+    return retyped(record, text)
+
+
+def repeated(records: list[Record], passes: float, rng: random.Random) -> Iterator[Record]:
+    for record in records:
+        count = int(passes + rng.random())
+        if count:
+            yield record
+        if record.get("opinions") is not None:
+            yield from (hurried(record, rng) for _ in range(count - 1))
+
+
+def silence(
+    foreign: list[str], english: list[Record], count: int, rng: random.Random
+) -> Iterator[Record]:
+    """Reviews in other languages with nothing judged, alone and beside an English review."""
+    texts = rng.sample([text for text in foreign if len(text.encode()) <= 240], count)
+    yield from ({"text": text, "entities": [], "opinions": []} for text in texts)
+    short = [r for r in english if r.get("opinions") is not None and len(r["text"]) <= 300]
+    for record in rng.sample(short, count // 6):
+        text, gap = rng.choice(texts), rng.choice(" \n")
+        before, after = rng.choice([(text + gap, ""), ("", gap + text)])
+        yield retyped(record, before + record["text"] + after, len(before))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--passes", type=int, default=4)
-    parser.add_argument("--entities-only", type=int, default=5500, help="how many such reviews")
+    parser.add_argument("sources", nargs="+", metavar="SOURCE=PASSES")
     parser.add_argument(
-        "--short-cases",
-        action="store_true",
-        help="instead: `hard` three times, short foreign reviews, and a sample of the rest",
+        "--silence", type=int, default=0, help="how many reviews in other languages judge nothing"
     )
     parser.add_argument("--data-dir", help="the source files of the real configs")
     args = parser.parse_args()
 
-    english, foreign = (
-        [record for config in configs for record in load_split(config, "train", args.data_dir)]
-        for configs in (ENGLISH, OTHER_LANGUAGES)
-    )
-    rng = random.Random(0)
-    whole = [record for record in english if record["opinions"] is not None]
-    partial = [record for record in english if record["opinions"] is None]
-    texts = [record["text"] for record in foreign if len(record["text"]) <= 400]
-    mix = whole * args.passes + rng.sample(partial, args.entities_only)
-    if args.short_cases:
-        mix = load_split("hard", "train") * 3 + rng.sample(whole, 3500)
-        unlabelled = load_dataset(
-            "dtsa_coref", "real_unlabelled_multilingual", data_dir=args.data_dir
-        )
-        short = [text for text in unlabelled["train"]["text"] if len(text) <= 160]
-        by_language = defaultdict(list)
-        for text in rng.sample(short, len(short)):
-            by_language[detect_language(text)].append(text)
-        texts = [text for text in texts if len(text) <= 100]
-        texts += [
-            x
-            for code, found in by_language.items()
-            if code not in (None, "en")
-            for x in found[:400]
-        ]
-    mix += [{"text": text, "entities": [], "opinions": []} for text in texts]
-    for record in rng.sample([r for r in whole if len(r["text"]) <= 300], len(texts) // 6):
-        text, gap = rng.choice(texts), rng.choice(" \n")
-        mix.append(beside(record, *rng.choice([(text + gap, ""), ("", gap + text)])))
+    def load(source: str) -> list[Record]:
+        if source.endswith(".jsonl"):
+            return read_records(source)
+        return load_split(source, "train", args.data_dir)
+
+    rng, mix = random.Random(0), []
+    for source, _, passes in (argument.rpartition("=") for argument in args.sources):
+        mix += repeated(load(source), float(passes), rng)
+    if args.silence:
+        foreign = [record["text"] for config in OTHER_LANGUAGES for record in load(config)]
+        mix += list(silence(foreign, mix, args.silence, rng))
     write_records(mix.copy, args.output)
     print(f"Wrote {len(mix):,} records of {sum(len(r['text']) for r in mix):,} characters.")
