@@ -30,6 +30,11 @@ from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 
 HERE = Path(__file__).parent
 COMMAND = [sys.executable, "-m", "dtsa_coref"]
+BACKENDS = {
+    "torch": ("torch", "auto"),
+    "openvino": ("openvino", "auto"),
+    "int8": ("openvino", "int8"),
+}
 
 
 def seconds(action: Callable[[], Any]) -> float:
@@ -63,11 +68,12 @@ def compare_systems(args: argparse.Namespace, workloads: dict[str, list[str]]) -
     (folder / "workloads.json").write_text(json.dumps(data))
     systems = {"yardstick": [sys.executable, "yardstick"]}
     for model in args.models:
-        for backend in args.backends:
-            load_pipeline(ModelOptions(model, backend=backend))  # Merges and exports, untimed.
-            systems[f"{model}, {backend}"] = [sys.executable, "ours", model, backend]
+        for name in args.backends:
+            backend, dtype = BACKENDS[name]
+            load_pipeline(ModelOptions(model, dtype, backend=backend))  # Exports, untimed.
+            systems[f"{model}, {name}"] = [sys.executable, "ours", model, backend, dtype]
     if args.dual_path:
-        systems["dual path"] = [sys.executable, "ours", args.dual_path, "torch"]
+        systems["dual path"] = [sys.executable, "ours", args.dual_path, *BACKENDS["torch"]]
     if args.setfit_python:
         if not (folder / "setfit" / "polarity").is_dir():
             write_records(
@@ -161,7 +167,7 @@ if __name__ == "__main__":
     parser.add_argument("--output-dir", type=Path, required=True)
     parser.add_argument("--data-dir", help="the source files of the real configs")
     parser.add_argument("--models", nargs="+", default=NAMES)
-    parser.add_argument("--backends", nargs="+", default=["torch", "openvino"])
+    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
     parser.add_argument("--setfit-python", help="an interpreter with setfit[absa], en_core_web_sm")
     parser.add_argument("--dual-path", help="a trained dual-path checkpoint")
     arguments = parser.parse_args()

@@ -59,7 +59,7 @@ def main(workloads_file: str, kind: str, *options: str) -> None:
     else:
         from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 
-        analyse = load_pipeline(ModelOptions(options[0], backend=options[1]))
+        analyse = load_pipeline(ModelOptions(options[0], backend=options[1], dtype=options[2]))
         bare = bare_encoder(
             analyse.runner.encoder, analyse.tokenizer, analyse.model.config.window_size
         )

@@ -76,8 +76,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--dtype",
-        choices=("auto", "float32", "bfloat16", "float16"),
-        help="the fastest native precision by default; float32 for exact repeatability",
+        choices=("auto", "float32", "bfloat16", "float16", "int8"),
+        help="the fastest native precision by default; float32 for exact repeatability; "
+        "int8 with --backend openvino",
     )
     group.add_argument("--device", help="such as cpu or cuda:1; a GPU by default, if there is one")
     group.add_argument(

@@ -57,9 +57,9 @@ class ExportedEncoder(nn.Module):
         return (torch.from_numpy(states),)
 
 
-def export_encoder(encoder: Any, folder: Path) -> None:
-    """Write an encoder in OpenVINO's format, for batches of any shape."""
-    traced = copy.deepcopy(encoder).float()
+def export_encoder(model: Any, folder: Path, in_int8: bool) -> None:
+    """Write a model's encoder in OpenVINO's format, for batches of any shape."""
+    traced = copy.deepcopy(model.encoder).float()
     traced.set_attn_implementation("eager")
     traced.loss_type = "ForMaskedLM"  # Unused, but tracing reads it, and warns if it is unset.
     mask = torch.tensor([[1] * 8, [1] * 5 + [0] * 3])
@@ -68,17 +68,21 @@ def export_encoder(encoder: Any, folder: Path) -> None:
         converted = openvino.convert_model(
             _States(traced).eval(), example_input=(mask * 5, mask), input=[[-1, -1], [-1, -1]]
         )
+        if in_int8:
+            from .quantizing import quantize
+
+            converted = quantize(converted, model)
         openvino.save_model(converted, scratch / "encoder.xml", compress_to_fp16=False)
 
 
-def use_exported_encoder(analyze: Any, model: str, digest: str) -> None:
+def use_exported_encoder(analyze: Any, model: str, digest: str, in_int8: bool) -> None:
     """Make a pipeline run on the export of its checkpoint, whose files have that `digest`."""
 
     def export(folder: Path) -> None:
         logger.info("Exporting the encoder to %s, once.", folder)
-        export_encoder(analyze.model.encoder, folder)
+        export_encoder(analyze.model, folder, in_int8)
 
-    folder = cached("openvino", model, digest, export)
+    folder = cached("int8" if in_int8 else "openvino", model, digest, export)
     dtype = analyze.runner.dtype
     del analyze.runner.encoder
     analyze.runner.encoder = ExportedEncoder(folder, dtype)

@@ -167,10 +167,11 @@ def _describe_run(source: ReviewSource, options: ModelOptions, analyze: Any) -> 
     elif Path(source.path).is_file():
         with Path(source.path).open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
+    in_int8 = options.dtype == "int8"
     return {
         "input": [content, repr(source.wanted), source.format, source.encoding, source.sheet],
         "model": checkpoint_digest(local_folder(options.model)),
-        "precision": [str(analyze.runner.dtype), analyze.device.type, options.backend],
+        "precision": [str(analyze.runner.dtype), analyze.device.type, options.backend, in_int8],
         "options": [options.min_score, options.batch_size, list(options.about or ())],
         "version of dtsa-coref": __version__,
     }

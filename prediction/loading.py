@@ -64,10 +64,12 @@ def load_pipeline(options: ModelOptions) -> Any:
             f"{options.model} is a {kind} model, not a dtsa-coref checkpoint. "
             "To build on an encoder, train with --encoder."
         )
-    is_exported = options.backend != "torch"
+    is_exported, in_int8 = options.backend != "torch", options.dtype == "int8"
+    if in_int8 and not is_exported:
+        raise ValueError("--dtype int8 needs --backend openvino.")
     device = options.device or ("cpu" if is_exported else None)
     if is_exported and (options.dtype == "float16" or not str(device).startswith("cpu")):
-        raise ValueError(f"--backend {options.backend} runs on the CPU, in bfloat16 or float32.")
+        raise ValueError("--backend openvino runs on the CPU, in bfloat16, float32 or int8.")
     try:
         model = DtsaCorefModel.from_pretrained(folder)
     except Exception as fault:  # A damaged tokenizer raises a bare `Exception`.
@@ -81,7 +83,7 @@ def load_pipeline(options: ModelOptions) -> Any:
     analyze = TargetSentimentPipeline(
         model,
         task=TASK,
-        dtype=options.dtype,
+        dtype="auto" if in_int8 else options.dtype,
         device=device,
         batch_size=options.batch_size,
         min_score=options.min_score,
@@ -90,5 +92,5 @@ def load_pipeline(options: ModelOptions) -> Any:
     if is_exported:
         from .exported import use_exported_encoder
 
-        use_exported_encoder(analyze, options.model, checkpoint_digest(folder))
+        use_exported_encoder(analyze, options.model, checkpoint_digest(folder), in_int8)
     return analyze

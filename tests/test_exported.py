@@ -1,9 +1,10 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 import tiny
-from helpers import lesson, structure
+from helpers import lesson, structure, write_lines
 
 from dtsa_coref.prediction.loading import ModelOptions, load_pipeline
 
@@ -18,6 +19,24 @@ def test_a_users_own_checkpoint_exports(family, cli, encoders, tmp_path, monkeyp
     analyze = load_pipeline(ModelOptions(str(tmp_path / "model"), backend="openvino"))
     assert str(analyze.runner.encoder.folder) == path
     assert [structure(result) for result in analyze(lesson())] == [r["entities"] for r in lesson()]
+
+
+def test_int8_finds_the_same_and_prints_only_records(cli, encoders, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HOME", str(tmp_path))
+    tiny.overfit(encoders["roberta"], lesson()).save_pretrained(tmp_path / "model")
+    source = write_lines(tmp_path / "in.jsonl", [{"text": r["text"]} for r in lesson()])
+    flags = ["--model", tmp_path / "model", "--dtype", "int8"]
+    printed = cli("predict", source, *flags, "--backend", "openvino").out
+    found = [structure(json.loads(line)) for line in printed.splitlines()]
+    assert found == [record["entities"] for record in lesson()]
+    exports = [Path(cli("export", *given).out.strip()) for given in (flags, flags[:2])]
+    graphs = [(folder / "encoder.xml").read_text() for folder in exports]
+    assert ['element_type="i8"' in graph for graph in graphs] == [True, False]
+
+
+def test_int8_needs_openvino():
+    with pytest.raises(ValueError, match="needs --backend openvino"):
+        load_pipeline(ModelOptions(dtype="int8"))
 
 
 def test_a_new_export_replaces_that_of_the_same_model_alone(
