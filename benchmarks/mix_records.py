@@ -65,7 +65,7 @@ def silence(
     foreign: list[str], english: list[Record], count: int, rng: random.Random
 ) -> Iterator[Record]:
     """Reviews in other languages with nothing judged, alone and beside an English review."""
-    texts = rng.sample([text for text in foreign if len(text.encode()) <= 240], count)
+    texts = rng.sample(foreign, count)
     yield from ({"text": text, "entities": [], "opinions": []} for text in texts)
     short = [r for r in english if r.get("opinions") is not None and len(r["text"]) <= 300]
     for record in rng.sample(short, count // 6):
@@ -81,6 +81,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--silence", type=int, default=0, help="how many reviews in other languages judge nothing"
     )
+    parser.add_argument("--silence-bytes", type=int, default=240, help="the longest of those")
     parser.add_argument("--data-dir", help="the source files of the real configs")
     args = parser.parse_args()
 
@@ -94,6 +95,7 @@ if __name__ == "__main__":
         mix += repeated(load(source), float(passes), rng)
     if args.silence:
         foreign = [record["text"] for config in OTHER_LANGUAGES for record in load(config)]
+        foreign = [text for text in foreign if len(text.encode()) <= args.silence_bytes]
         mix += list(silence(foreign, mix, args.silence, rng))
     write_records(mix.copy, args.output)
     print(f"Wrote {len(mix):,} records of {sum(len(r['text']) for r in mix):,} characters.")

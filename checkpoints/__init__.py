@@ -7,7 +7,7 @@ from pathlib import Path
 
 logger = logging.getLogger(__name__)
 
-NAMES = ("small", "base")
+NAMES = ("small", "base", "large")
 FOLDER = Path(__file__).parent
 # How a model was trained and what it scored; its card is written from this.
 SUMMARY = "training_summary.json"
@@ -20,11 +20,11 @@ def checkpoint(name: str = "small") -> str:
     model = AutoModel.from_pretrained(dtsa_coref.checkpoint("small"))
     ```
 
-    `"small"` needs no network. `"base"` downloads its encoder on first use, and is then kept
-    under `HF_HOME`.
+    `"small"` needs no network. `"base"` and `"large"` download their encoder on
+    first use, and are then kept under `HF_HOME`.
     """
     if name not in NAMES:
-        raise ValueError(f"There is no bundled model {name!r}; choose {' or '.join(NAMES)}.")
+        raise ValueError(f"There is no bundled model {name!r}; choose one of {', '.join(NAMES)}.")
     return _whole(FOLDER / name)
 
 
@@ -38,7 +38,7 @@ def resolve_model(model: str) -> str:
     if path.exists() or model.count("/") != 1 or model[0] in "./~" or path.parent.is_dir():
         raise FileNotFoundError(
             f"{model} is not a checkpoint's folder (it has no config.json). "
-            "--model takes small, base, a folder or a Hub id such as NAME/MODEL."
+            f"--model takes {', '.join(NAMES)}, a folder or a Hub id such as NAME/MODEL."
         )
     return model
 

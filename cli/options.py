@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 from typing import Any, TypeVar
 
+from ..checkpoints import NAMES
+
 T = TypeVar("T")
 
 
@@ -64,7 +66,7 @@ def from_flags(kind: type[T], args: argparse.Namespace) -> T:
 
 def add_model(parser: Any) -> None:
     parser.add_argument(
-        "--model", default="small", help="small (the default), base, a folder or a Hub id"
+        "--model", default="small", help=f"{', '.join(NAMES)}, a folder or a Hub id (small)"
     )
 
 

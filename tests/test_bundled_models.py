@@ -22,8 +22,10 @@ from dtsa_coref.formats.splits import load_split
 from dtsa_coref.pipeline_dtsa_coref import fastest_dtype
 from dtsa_coref.reporting import roll_up
 
+SPANISH = "La habitación estaba sucia y el anfitrión fue muy grosero."
 
-@pytest.mark.parametrize(("name", "megabytes"), [("small", 50), ("base", 30)])
+
+@pytest.mark.parametrize(("name", "megabytes"), [("small", 50), ("base", 30), ("large", 20)])
 def test_size(name, megabytes):
     assert sum(file.stat().st_size for file in (FOLDER / name).iterdir()) <= megabytes * 1e6
 
@@ -35,6 +37,17 @@ def test_base_merges_into_an_ordinary_checkpoint(tmp_path, monkeypatch):
     result = pipeline("target-sentiment", model=path)(BOOTS)
     assert verdicts(result) == {"boots": "positive", "boots > zipper": "negative"}
     assert path.startswith(str(tmp_path)) and dtsa_coref.checkpoint("base") == path
+
+
+@needs_downloads
+def test_large_gives_the_whole_record_in_english_alone():
+    analyze = pipeline("target-sentiment", model=dtsa_coref.checkpoint("large"))
+    english, spanish = analyze([BOOTS, SPANISH])
+    assert verdicts(english)["boots > zipper"] == "negative"
+    assert english["entities"][0]["role"] == "item"
+    complaints = [o for o in english["opinions"] if o["sentiment"] == "negative"]
+    assert [(o["text"], o["topic"], o["entity"]) for o in complaints] == [("sticks", "function", 1)]
+    assert spanish["targets"] == spanish["opinions"] == []
 
 
 def test_short_answers_are_reported_each_apart(cli, tmp_path):
