@@ -41,7 +41,7 @@ def model_card(repo_id: str, config: Any, summary: Mapping[str, Any]) -> ModelCa
         model_name=repo_id.rpartition("/")[2],
         eval_results=results or None,
     )
-    languages = "Its languages are not recorded; use it on those that it was trained on."
+    languages = "It answers in any language; trust it only in those that it was trained on."
     if config.languages:
         languages = f"It reads reviews in these languages only: {', '.join(config.languages)}."
     unnamed = "A thing that the review never names, even by a pronoun, is not found."
