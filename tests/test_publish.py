@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from datasets import load_dataset
 from helpers import BOOTS, lesson, python, serve, write_lines
 from hub import Hub
 from huggingface_hub import DatasetCard, ModelCard, SpaceCard
@@ -10,7 +11,6 @@ from pyarrow import parquet
 from transformers import pipeline
 
 from dtsa_coref import DtsaCorefConfig, checkpoint
-from dtsa_coref.formats.splits import load_split
 from dtsa_coref.publishing.model_card import model_card
 
 WITHOUT_THE_PACKAGE = """
@@ -82,14 +82,18 @@ def test_all_of_it_loads_by_id_without_the_package(hub, cli, tiny_model, tmp_pat
     assert json.loads(done.stdout.splitlines()[-1]) == [[expected] * 3, [], 100, [1, 1]]
 
     for config in DatasetCard.load(tmp_path / "dry" / "dataset" / "README.md").data.configs:
-        [paths] = [files["path"] for files in config["data_files"] if files["split"] == "test"]
-        found = [
-            str(file)
-            for pattern in ([paths] if isinstance(paths, str) else paths)
-            for file in (tmp_path / "dry" / "dataset").glob(pattern)
-        ]
-        wanted = [row["id"] for row in load_split(config["config_name"], "test")]
-        assert sorted(parquet.read_table(found)["id"].to_pylist()) == sorted(wanted)
+        splits = load_dataset("dtsa_coref", config["config_name"])
+        assert {entry["split"] for entry in config["data_files"]} == set(splits)
+        for entry in config["data_files"]:
+            found = [
+                str(file)
+                for pattern in (
+                    [entry["path"]] if isinstance(entry["path"], str) else entry["path"]
+                )
+                for file in (tmp_path / "dry" / "dataset").glob(pattern)
+            ]
+            published = parquet.read_table(found)["id"].to_pylist()
+            assert sorted(published) == sorted(splits[entry["split"]]["id"])
 
     files.update(
         {name: b"raise SystemExit('remote code ran')" for name in files if name.endswith(".py")}

@@ -224,7 +224,9 @@ def test_two_processes_train_and_evaluate_seven_uneven_reviews(cli, tiny_model, 
         "--output-dir",
         out,
     ]
-    python(*launcher(), "-m", "dtsa_coref", "train", *flags, "--num-train-epochs", 2, cwd=tmp_path)
+    # An epoch is one step here, which warming up would take at a rate of zero.
+    flags += ["--num-train-epochs", 2, "--warmup-steps", 0]
+    python(*launcher(), "-m", "dtsa_coref", "train", *flags, cwd=tmp_path)
     alone = json.loads(cli("evaluate", data, "--model", out, "--json").out)["overall"]
     assert (summary(out)["processes"], summary(out)["validation"]["samples"]) == (2, 7)
     assert summary(out)["validation"]["strict_f1"] == alone["strict_f1"] > 0
