@@ -33,7 +33,7 @@ mix large real_all=0.03 real_feedback=0.03 real_feedback_more=0.02 real_long_mor
 train large --model "$runs/english/adapter" --validation-dataset real_all real_feedback hard \
   --learning-rate 5e-5 --head-learning-rate 5e-5 --warmup-steps 10
 
-# 3. `multilingual` starts with the head of `large`, and so has only its encoder to adapt.
+# 3. A multilingual model, which is not bundled yet. It starts with the head of stage 1.
 [ -d "$runs/borrowed" ] ||
   python "$here/borrow_head.py" "$runs/english" FacebookAI/xlm-roberta-base "$runs/borrowed" \
     --lora-rank 32 --lora-from-layer 2 "${data[@]}"
@@ -41,4 +41,4 @@ mix multilingual real_multilingual=3.5 real_multilingual_more=3 languages=1.5 la
   real_all=1.2 real_feedback=1.5 real_feedback_more=1.5 real_extra=0.3 real_long=0.4 \
   real_long_more=0.35 hard=1.5 hard_more=1 all=0.2
 train multilingual --model "$runs/borrowed" --validation-dataset real_multilingual real_feedback \
-  --learning-rate 5e-4 --head-learning-rate 3e-4 --warmup-steps 97 --max-steps 2700
+  --learning-rate 5e-4 --head-learning-rate 3e-4 --warmup-steps 0.03
